@@ -1,0 +1,38 @@
+//! Reading the files that users name.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+
+const MAX_DEPTH: usize = 128;
+
+pub(crate) fn name(path: &Path) -> String {
+    if path == "-" { "standard input".into() } else { path.display().to_string() }
+}
+
+pub(crate) fn read(path: &Path, max_mib: u64) -> Result<String> {
+    let read = || {
+        let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut bytes = Vec::new();
+        source.take((max_mib << 20) + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= max_mib << 20, "it is larger than the limit of {max_mib} MiB");
+        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!is_garbled, "it is not UTF-8 text; save it as UTF-8");
+        Ok(text.into_owned())
+    };
+    read().with_context(|| format!("cannot read {}", name(path)))
+}
+
+/// Every document of a YAML text that is not empty. The parser bounds aliases and the number of values too.
+pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, flow_nesting_limit: MAX_DEPTH },
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| anyhow!(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))
+}

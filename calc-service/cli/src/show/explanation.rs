@@ -1,0 +1,109 @@
+//! One node's figures and their working, as text.
+
+use headroom_model::answer::{Answer, Figure, Key, Mode, Publication, Values};
+
+use super::page::{Align, Page, Row, style};
+use super::{Report, Unit, age, state_style};
+
+const DECIMALS: usize = 3;
+
+fn unit(key: Key) -> Unit {
+    if key.is_cpu() { Unit::Cores } else { Unit::Gib }
+}
+
+pub(super) fn page(Report { answer, publication, layout, .. }: &Report<'_>) -> Page {
+    let mut page = Page::default();
+    let reason = answer.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    page.line(state_style(answer.state), &format!("{} is {}{reason}", answer.node, answer.state.name()));
+    match (layout, answer.report_age_seconds) {
+        (Some(layout), _) => page.line(style::PLAIN, layout),
+        (None, Some(seconds)) => page.line(style::PLAIN, &format!("Its last report is {} old.", age(seconds))),
+        (None, None) => {}
+    }
+    // Without a cluster, mid has nothing to say, and the view should fit a screen.
+    let is_local = layout.is_some();
+    let figures = answer
+        .figures
+        .iter()
+        .filter(|(key, figure)| !(is_local && matches!(key, Key::MidCpu | Key::MidMemory) && figure.value == 0));
+    let mut rows: Vec<Row> = figures.flat_map(|(key, figure)| working(key.name(), unit(*key), figure)).collect();
+    rows.extend(answer.be_cpu_budget.iter().flat_map(|budget| working("BE CPU budget", Unit::Cores, budget)));
+    for (zone, figures) in &answer.zones {
+        rows.extend(
+            figures.iter().flat_map(|(key, figure)| working(&format!("{} in {zone}", key.name()), unit(*key), figure)),
+        );
+    }
+    page.table(&[Align::Left, Align::Right, Align::Left], &rows);
+
+    if let Some(publication) = publication {
+        published(&mut page, answer, publication);
+    }
+    if !answer.notes.is_empty() {
+        page.gap();
+    }
+    for note in &answer.notes {
+        match &note.departure {
+            Some(rule) => page.line(style::PLAIN, &format!("Unlike Koordinator ({rule}): {}", note.text)),
+            None => page.line(style::WARNING, &format!("Warning: {}", note.text)),
+        }
+    }
+    if !is_local {
+        let settings =
+            answer.settings.iter().map(|s| (style::PLAIN, vec![s.name.clone(), s.value.clone(), s.source.clone()]));
+        page.gap();
+        page.table(&[Align::Left; 3], &headed(&["SETTING", "VALUE", "FROM"], settings));
+    }
+    page
+}
+
+fn headed(header: &[&str], rows: impl Iterator<Item = Row>) -> Vec<Row> {
+    [(style::STRONG, header.iter().map(|cell| cell.to_string()).collect())].into_iter().chain(rows).collect()
+}
+
+fn working(title: &str, unit: Unit, figure: &Figure) -> Vec<Row> {
+    let row = |style, name: String, amount, remark: &str| {
+        (style, vec![name, unit.show(Some(amount), DECIMALS), remark.into()])
+    };
+    let remark = format!("{}, bound by {}", unit.name(), figure.bound_by);
+    let mut rows = vec![(style::PLAIN, Vec::new()), row(style::STRONG, title.into(), figure.value, &remark)];
+    rows.extend(
+        figure.terms.iter().map(|term| row(style::PLAIN, format!("  {}", term.name), term.amount, &term.detail)),
+    );
+    if !figure.contributors.is_empty() {
+        rows.push((style::PLAIN, vec!["  largest contributors:".into()]));
+    }
+    rows.extend(
+        figure.contributors.iter().map(|one| row(style::PLAIN, format!("    {}", one.name), one.amount, &one.basis)),
+    );
+    rows
+}
+
+fn published(page: &mut Page, answer: &Answer, publication: &Publication) {
+    let Publication { mode, on_node, held, floor, connected, failed_writes, write_error } = publication;
+    let computed = headroom_model::answer::values(&answer.figures);
+    let columns: [&Values; 4] = [&computed, on_node, held, floor];
+    let rows = Key::ALL.into_iter().map(|key| {
+        let amounts = columns.map(|values| unit(key).show(values.get(&key).copied(), DECIMALS));
+        (style::PLAIN, [key.name(), unit(key).name()].map(String::from).into_iter().chain(amounts).collect())
+    });
+    page.gap();
+    page.table(
+        &[Align::Left, Align::Left, Align::Right, Align::Right, Align::Right, Align::Right],
+        &headed(&["RESOURCE", "UNIT", "COMPUTED", "ON-NODE", "HELD", "FLOOR"], rows),
+    );
+    page.line(
+        style::PLAIN,
+        match mode {
+            Mode::Writing => "A fall past the diff threshold is written at once, a rise once it has lasted.",
+            Mode::Shadow => "Shadow: Headroom does not write this Node, so what is on it is another writer's.",
+            Mode::Waiting => "The Node keeps what it has until the node reports to this calc-service.",
+            Mode::Contested => "Contested: only cuts are written for now.",
+        },
+    );
+    if !connected {
+        page.line(style::WARNING, "Warning: node-service is not connected.");
+    }
+    if let Some(error) = write_error {
+        page.line(style::BAD, &format!("The last write failed ({failed_writes} so far): {error}"));
+    }
+}

@@ -1,0 +1,58 @@
+//! Lines and aligned tables. All text passes through here, so none of it can steer a terminal.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+use headroom_model::text::printable;
+
+pub(crate) mod style {
+    use anstyle::{AnsiColor, Style};
+
+    pub(crate) const PLAIN: Style = Style::new();
+    pub(crate) const STRONG: Style = Style::new().bold();
+    pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+    pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
+    pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Align {
+    Left,
+    Right,
+}
+
+/// A shorter row leaves the last columns empty.
+pub(super) type Row = (Style, Vec<String>);
+
+#[derive(Default)]
+pub(crate) struct Page(String);
+
+impl Page {
+    pub(crate) fn line(&mut self, style: Style, text: &str) {
+        self.0 += &format!("{style}{}{style:#}\n", printable(text));
+    }
+
+    pub(super) fn gap(&mut self) {
+        self.0.push('\n');
+    }
+
+    pub(super) fn table(&mut self, columns: &[Align], rows: &[Row]) {
+        let mut widths = vec![0; columns.len()];
+        for (_, cells) in rows {
+            widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = printable(cell).chars().count().max(*width));
+        }
+        for (style, cells) in rows {
+            let padded = cells.iter().zip(columns).zip(&widths).map(|((cell, align), width)| {
+                let cell = printable(cell);
+                let padding = " ".repeat(width - cell.chars().count());
+                if *align == Align::Left { cell + &padding } else { padding + &cell }
+            });
+            self.line(*style, padded.collect::<Vec<_>>().join("  ").trim_end());
+        }
+    }
+
+    /// Colour reaches only a terminal, and not under `NO_COLOR`.
+    pub(crate) fn print(&self) -> io::Result<()> {
+        anstream::stdout().write_all(self.0.as_bytes())
+    }
+}

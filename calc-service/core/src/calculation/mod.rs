@@ -1,0 +1,133 @@
+//! The calculation: from one node's inputs to its answer. The only place where a figure is made.
+
+mod batch;
+mod departures;
+mod load;
+mod mid;
+mod non_be;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use headroom_model::answer::{Answer, Figures, Key, State};
+use headroom_model::class::PodUid;
+use headroom_model::report::Report;
+use headroom_model::units::{Cpu, Memory, Resources};
+
+use self::batch::Scope;
+use self::load::Load;
+use crate::config::{Config, Effective, Ratio, Settings};
+use crate::facts::{NodeFacts, PodFacts, Topology};
+use crate::notes::{Departure, warning};
+
+#[derive(Debug)]
+pub(crate) struct Inputs<'a> {
+    pub(crate) node: &'a NodeFacts,
+    pub(crate) config: Effective<'a>,
+    /// The live ones.
+    pub(crate) pods: Vec<&'a PodFacts>,
+    /// The names of pods that are no longer live, where they are known.
+    pub(crate) departed: &'a BTreeMap<PodUid, Box<str>>,
+    pub(crate) report: Option<&'a Report>,
+    /// By the receiver's clock.
+    pub(crate) report_age: Option<Duration>,
+    pub(crate) topology: Option<&'a Topology>,
+}
+
+pub(crate) fn effective<'a>(config: &'a Config, node: &'a NodeFacts) -> Effective<'a> {
+    Effective::new(config, &node.labels, &node.overrides)
+}
+
+/// `calculate`, with the settings listed too.
+pub(crate) fn explain(inputs: &Inputs<'_>) -> Answer {
+    let settings = inputs.config.describe(inputs.report.and_then(|report| report.cpu_info.as_ref()));
+    Answer { settings, ..calculate(inputs) }
+}
+
+pub(crate) fn calculate(inputs: &Inputs<'_>) -> Answer {
+    let Inputs { node, config, .. } = inputs;
+    let mut answer = Answer {
+        node: node.name.clone(),
+        capacity: node.capacity,
+        report_age_seconds: inputs.report_age.map(|age| age.as_secs()),
+        notes: [node.complaints(), config.notes.clone()].concat(),
+        ..Answer::default()
+    };
+    let load = inputs.report.map(|report| Load::new(inputs, report));
+    if let Some(load) = &load {
+        answer.used = load.used();
+        answer.be_cpu_budget = config.be_limit.and_then(|limit| non_be::be_cpu_budget(node, load, limit));
+    }
+    if let Some(why) = &config.disabled {
+        (answer.state, answer.reason) = (State::Disabled, Some(why.clone()));
+        return answer;
+    }
+
+    let ratio = config.ratio(inputs.report.and_then(|report| report.cpu_info.as_ref()));
+    answer.cpu_ratio = ratio.as_ref().ok().map(|ratio| ratio.text.clone());
+    match trusted(load.as_ref(), inputs.report_age, &config.settings) {
+        Ok((load, system)) => {
+            answer.state = State::Active;
+            answer.notes.extend(ratio.as_ref().err().map(|why| warning(format!("batch CPU is not normalized: {why}"))));
+            let basis = Basis { node, settings: &config.settings, ratio: ratio.as_ref().ok(), load, system };
+            fill(&mut answer, &basis, inputs.topology);
+            answer.notes.extend(departures::that_apply(&basis, &answer));
+        }
+        Err((why, departure)) => {
+            answer.notes.extend(departure.map(|departure| departure.note("an offer needs a report to trust")));
+            (answer.state, answer.reason) = (State::Degraded, Some(why));
+        }
+    }
+    answer
+}
+
+/// The load and the system's use, or why the node is degraded.
+fn trusted<'a>(
+    load: Option<&'a Load<'a>>,
+    age: Option<Duration>,
+    settings: &Settings,
+) -> Result<(&'a Load<'a>, Resources), (String, Option<Departure>)> {
+    let load = load.ok_or(("the node has never reported; is node-service running there?".to_owned(), None))?;
+    let age = age.ok_or(("the report has no time".to_owned(), None))?;
+    if age > settings.degrade_after {
+        let (age, limit) = (age.as_secs(), settings.degrade_after.as_secs() / 60);
+        let why = format!("the last report is {age} s old, and degradeTimeMinutes is {limit}");
+        return Err((why, Some(Departure::SILENT_NODE)));
+    }
+    let unknown = |what| (format!("the node could not measure its {what}"), Some(Departure::MISSING_USAGE));
+    let cpu = load.system::<Cpu>().ok_or_else(|| unknown("CPU use"))?;
+    Ok((load, Resources { cpu, memory: load.system::<Memory>().ok_or_else(|| unknown("memory use"))? }))
+}
+
+/// What every figure of an active node is made from.
+struct Basis<'a> {
+    node: &'a NodeFacts,
+    settings: &'a Settings,
+    ratio: Option<&'a Ratio>,
+    load: &'a Load<'a>,
+    system: Resources,
+}
+
+fn fill(answer: &mut Answer, basis: &Basis<'_>, topology: Option<&Topology>) {
+    let whole = Scope { capacity: basis.node.capacity, zone: None };
+    let (cpu, memory) = (batch::origin_cpu(basis, whole), batch::origin::<Memory>(basis, whole));
+    answer.origin = [(Key::BatchCpu, cpu.total().units()), (Key::BatchMemory, memory.total().units())].into();
+    answer.figures = Figures::from([
+        (Key::BatchCpu, batch::less_third_parties(basis, cpu).finish()),
+        (Key::BatchMemory, batch::less_third_parties(basis, memory).finish()),
+        (Key::MidCpu, mid::mid::<Cpu>(basis).finish()),
+        (Key::MidMemory, mid::mid::<Memory>(basis).finish()),
+        (Key::NonBeCpu, non_be::allocatable::<Cpu>(basis)),
+        (Key::NonBeMemory, non_be::allocatable::<Memory>(basis)),
+    ]);
+
+    let zones = topology.map(Topology::zones).unwrap_or_default();
+    for (index, (name, capacity)) in zones.iter().enumerate() {
+        let scope = Scope { capacity: *capacity, zone: Some((index, zones.len())) };
+        let figures = Figures::from([
+            (Key::BatchCpu, batch::origin_cpu(basis, scope).finish()),
+            (Key::BatchMemory, batch::origin::<Memory>(basis, scope).finish()),
+        ]);
+        answer.zones.insert((*name).to_owned(), figures);
+    }
+}

@@ -1,0 +1,253 @@
+//! Everything that is known under one node name, and what follows from it.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use headroom_model::answer::{self, Answer, Mode, Publication, State, Status, Values};
+use headroom_model::class::PodUid;
+use headroom_model::policy::Policy;
+use headroom_model::report::Report;
+use headroom_model::units::Usage;
+
+use super::notice::{Notice, Subject};
+use super::policy;
+use crate::calculation::{self, Inputs};
+use crate::config::Config;
+use crate::facts::{NodeFacts, PodFacts, Topology};
+use crate::notes::{Departure, warning};
+use crate::publish::{self, Outlet, Reason, Role, Target, View, Write};
+
+/// What all nodes share.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub(super) config: &'a Config,
+    pub(super) is_shadow: bool,
+    /// When this process had first listed everything.
+    pub(super) ready_at: Instant,
+    pub(super) now: Instant,
+}
+
+/// An object, and the list in which it was last seen. One that the next list lacks is gone.
+#[derive(Debug)]
+pub(super) struct Listed<T> {
+    pub(super) object: T,
+    pub(super) list: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Tenant {
+    facts: PodFacts,
+    counts_for_floor: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Known {
+    pub(super) node: Option<Listed<NodeFacts>>,
+    pub(super) topology: Option<Listed<Topology>>,
+    /// By the UID of the Pod object.
+    pub(super) pods: BTreeMap<PodUid, Listed<Tenant>>,
+    /// Only of pods that the report still has.
+    departed: BTreeMap<PodUid, Box<str>>,
+    report: Option<(Report, Instant)>,
+}
+
+impl Known {
+    pub(super) fn inputs<'a>(&'a self, context: Context<'a>) -> Option<Inputs<'a>> {
+        let node = &self.node.as_ref()?.object;
+        Some(Inputs {
+            node,
+            config: calculation::effective(context.config, node),
+            pods: self.tenants().map(|tenant| &tenant.facts).collect(),
+            departed: &self.departed,
+            report: self.report.as_ref().map(|(report, _)| report),
+            report_age: self.report.as_ref().map(|(_, at)| context.now.saturating_duration_since(*at)),
+            topology: self.topology.as_ref().map(|topology| &topology.object),
+        })
+    }
+
+    fn tenants(&self) -> impl Iterator<Item = &Tenant> {
+        self.pods.values().map(|pod| &pod.object)
+    }
+
+    fn counted(&self) -> Values {
+        publish::held(self.tenants().filter(|tenant| tenant.counts_for_floor).map(|tenant| &tenant.facts))
+    }
+
+    fn view<'a>(&self, context: Context<'_>, inputs: &'a Inputs<'a>, answer: &'a Answer) -> View<'a> {
+        let settings = &inputs.config.settings;
+        let may_still_report = inputs.report.is_none() && context.now < context.ready_at + settings.degrade_after;
+        let role = match () {
+            () if context.is_shadow => Role::Shadow,
+            () if !inputs.config.is_selected => Role::Unselected,
+            () if answer.state == State::Degraded && may_still_report && inputs.node.shown.is_marked => Role::Waiting,
+            () => Role::Writer,
+        };
+        View { role, node: inputs.node, topology: inputs.topology, answer, settings, counted: self.counted() }
+    }
+}
+
+/// What follows from a change.
+#[derive(Default)]
+pub(super) struct Settled {
+    pub(super) policy: Option<Policy>,
+    pub(super) writes: Vec<(Target, Reason)>,
+    pub(super) notices: Vec<Notice>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Entry {
+    pub(super) known: Known,
+    pub(super) outlet: Outlet,
+    pub(super) is_connected: bool,
+    pub(super) wake_at: Option<Instant>,
+    /// The last figures, while they govern the Node. Without them every pod counts towards the floor.
+    governing: Option<Values>,
+    significant_change: Usage,
+    announced: Announced,
+}
+
+/// The conditions that the operator has been told of.
+#[derive(Debug, Default)]
+struct Announced {
+    unknown: bool,
+    degraded: bool,
+    contested: bool,
+}
+
+impl Entry {
+    pub(super) fn is_empty(&self) -> bool {
+        let Known { node, topology, pods, .. } = &self.known;
+        node.is_none() && topology.is_none() && pods.is_empty() && !self.is_connected
+    }
+
+    /// Returns whether anything that we keep has changed.
+    pub(super) fn put_pod(&mut self, uid: &str, facts: PodFacts, list: u32) -> bool {
+        if let Some(pod) = self.known.pods.get_mut(uid) {
+            let has_changed = pod.object.facts != facts;
+            (pod.object.facts, pod.list) = (facts, list);
+            return has_changed;
+        }
+        let is_covered = |computed| publish::is_covered(&facts.holds, &self.known.counted(), computed);
+        let counts_for_floor = self.governing.as_ref().is_none_or(is_covered);
+        let uid = if *facts.uid == *uid { facts.uid.clone() } else { uid.into() };
+        self.known.pods.insert(uid, Listed { object: Tenant { facts, counts_for_floor }, list });
+        true
+    }
+
+    pub(super) fn remove_pod(&mut self, uid: &str) -> bool {
+        let Some(PodFacts { uid, name, .. }) = self.known.pods.remove(uid).map(|pod| pod.object.facts) else {
+            return false;
+        };
+        if self.known.report.iter().flat_map(|(report, _)| &report.pods).any(|pod| pod.uid == uid) {
+            self.known.departed.insert(uid, name);
+        }
+        true
+    }
+
+    pub(super) fn put_report(&mut self, report: Report, now: Instant) {
+        self.known.departed.retain(|uid, _| report.pods.iter().any(|pod| pod.uid == *uid));
+        self.known.report = Some((report, now));
+    }
+
+    pub(super) fn settle(&mut self, name: &str, context: Context<'_>) -> Settled {
+        let Some(inputs) = self.known.inputs(context) else { return self.settle_without_node(name) };
+        let answer = calculation::calculate(&inputs);
+        let view = self.known.view(context, &inputs, &answer);
+        let was_ours = self.outlet.owns_node();
+        let writes = Target::ALL.map(|target| Some((target, self.outlet.due(context.now, &view, target)?)));
+        let is_ours = was_ours || self.outlet.owns_node();
+        let governs = view.role == Role::Writer && is_ours;
+        self.governing = governs.then(|| answer::values(&answer.figures));
+
+        let heard_at = self.known.report.as_ref().map_or(context.ready_at, |(_, at)| *at);
+        let degrades_at = heard_at + view.settings.degrade_after + Duration::from_millis(1);
+        let timers =
+            [Some(degrades_at).filter(|at| *at > context.now), self.outlet.wake_at(context.now, view.settings)];
+        self.wake_at = timers.into_iter().flatten().min();
+
+        let policy = self.is_connected.then(|| policy::for_node(&inputs, &answer, self.significant_change));
+        self.significant_change = policy.as_ref().map(|policy| policy.significant_change).unwrap_or_default();
+        let notices = self.announced.update(&view, governs, self.outlet.is_contested());
+        Settled { policy, writes: writes.into_iter().flatten().collect(), notices }
+    }
+
+    /// The stream is kept, so that a Node that appears, or is made again, has its offer at once.
+    fn settle_without_node(&mut self, name: &str) -> Settled {
+        self.wake_at = None;
+        if !self.is_connected {
+            // The next Node of this name may be another machine.
+            self.known.report = None;
+            return Settled::default();
+        }
+        let message = format!("the cluster has no Node named {name}, so its reports are not used; check --node-name");
+        let subject = Subject::Node { name: name.into(), uid: String::new() };
+        let is_news = !std::mem::replace(&mut self.announced.unknown, true);
+        let notices = Vec::from_iter(is_news.then(|| Notice::warning(subject, &message)));
+        Settled { policy: Some(Policy { warning: Some(message), ..Policy::default() }), writes: Vec::new(), notices }
+    }
+
+    pub(super) fn begin_write(&mut self, context: Context<'_>, target: Target) -> Option<Write> {
+        let inputs = self.known.inputs(context)?;
+        let answer = calculation::calculate(&inputs);
+        self.outlet.begin(context.now, &self.known.view(context, &inputs, &answer), target)
+    }
+
+    pub(super) fn status(&self, context: Context<'_>, compute: fn(&Inputs<'_>) -> Answer) -> Option<Status> {
+        let inputs = self.known.inputs(context)?;
+        let mut answer = compute(&inputs);
+        let View { role, counted, .. } = self.known.view(context, &inputs, &answer);
+        let mode = match role {
+            Role::Shadow | Role::Unselected => Mode::Shadow,
+            Role::Waiting => Mode::Waiting,
+            Role::Writer if self.outlet.is_contested() => Mode::Contested,
+            Role::Writer => Mode::Writing,
+        };
+        let floor = self.outlet.floor(inputs.node, &counted);
+        let binding =
+            floor.iter().filter(|(key, floor)| answer.figures.get(key).is_none_or(|figure| figure.value < **floor));
+        let text = "running pods hold more than is computed, so that much is published, with no room for new ones";
+        answer.notes.extend(Departure::FLOOR.note_on(binding.map(|(key, _)| key.name()), text));
+        answer.notes.extend((mode == Mode::Contested).then(|| warning(CONTESTED)));
+        let publication = Publication {
+            mode,
+            on_node: inputs.node.shown.allocatable.clone(),
+            held: publish::held(inputs.pods.iter().copied()),
+            floor,
+            connected: self.is_connected,
+            failed_writes: self.outlet.failed_writes,
+            write_error: self.outlet.write_error.clone(),
+        };
+        Some(Status { answer, publication })
+    }
+}
+
+const CONTESTED: &str = "a second writer keeps changing Headroom's keys, so Headroom is backing off; \
+                         stop the other (koord-manager?), or leave this Node out of nodeSelector in headroom-config";
+
+impl Announced {
+    /// A Node that was never ours is not announced as degraded: in a new cluster that is every Node.
+    fn update(&mut self, view: &View<'_>, governs: bool, is_contested: bool) -> Vec<Notice> {
+        let subject = || Subject::Node { name: view.node.name.clone(), uid: view.node.revision.uid.clone() };
+        let mut notices = Vec::new();
+        match view.answer.state {
+            State::Degraded if governs && !self.degraded => {
+                let why = view.answer.reason.as_deref().unwrap_or_default();
+                notices
+                    .push(Notice::warning(subject(), format!("no new room is offered: {why}")).with_event("Degraded"));
+                self.degraded = true;
+            }
+            State::Active if self.degraded && view.role == Role::Writer => {
+                notices.push(
+                    Notice::info(subject(), "the node reports again, and room is offered").with_event("Recovered"),
+                );
+                self.degraded = false;
+            }
+            _ => {}
+        }
+        if is_contested && !self.contested {
+            notices.push(Notice::warning(subject(), CONTESTED).with_event("SecondWriter"));
+        }
+        (self.unknown, self.contested) = (false, is_contested);
+        notices
+    }
+}

@@ -1,0 +1,156 @@
+//! The whole state of calc-service: watch events and reports go in; policies, writes and notices come out.
+//!
+//! Inputs only mark a node. `settle` then computes each marked node once, however many inputs it had.
+
+mod entry;
+mod notice;
+mod objects;
+mod policy;
+mod queue;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::time::Instant;
+
+use headroom_model::answer::Status;
+use headroom_model::policy::Policy;
+use headroom_model::report::Report;
+use jiff::Timestamp;
+
+use self::entry::{Context, Entry};
+pub use self::notice::{Notice, Subject};
+use self::objects::Lists;
+pub use self::objects::Source;
+use self::queue::Queue;
+use crate::config::Config;
+use crate::publish::Write;
+use crate::{calculation, snapshot};
+
+#[derive(Debug)]
+pub enum Effect {
+    /// A node's status may have changed. It has a policy while its stream is open.
+    Settled {
+        node: String,
+        policy: Option<Policy>,
+    },
+    Notice(Notice),
+}
+
+#[derive(Debug)]
+pub struct Cluster {
+    is_shadow: bool,
+    /// `namespace/name`, for messages.
+    config_name: String,
+    config: Config,
+    lists: Lists,
+    /// Nothing is computed until everything has been listed: a node without its pods would look idle.
+    ready_at: Option<Instant>,
+    entries: BTreeMap<String, Entry>,
+    changed: BTreeSet<String>,
+    queue: Queue,
+    notices: Vec<Notice>,
+}
+
+impl Cluster {
+    pub fn new(config_name: String, is_shadow: bool) -> Self {
+        Self {
+            is_shadow,
+            config_name,
+            config: Config::default(),
+            lists: Lists::default(),
+            ready_at: None,
+            entries: BTreeMap::new(),
+            changed: BTreeSet::new(),
+            queue: Queue::default(),
+            notices: Vec::new(),
+        }
+    }
+
+    /// The entry of a node, which is to be settled.
+    fn touch(&mut self, name: &str) -> &mut Entry {
+        self.changed.insert(name.to_owned());
+        self.entries.entry(name.to_owned()).or_default()
+    }
+
+    fn context(&self, now: Instant) -> Option<Context<'_>> {
+        Some(Context { config: &self.config, is_shadow: self.is_shadow, ready_at: self.ready_at?, now })
+    }
+
+    pub fn set_connected(&mut self, name: &str, is_connected: bool) {
+        self.touch(name).is_connected = is_connected;
+    }
+
+    pub fn put_report(&mut self, name: &str, report: Report, now: Instant) {
+        self.touch(name).put_report(report, now);
+    }
+
+    /// Marks the nodes whose timers have run out.
+    pub fn tick(&mut self, now: Instant) {
+        let due = self.entries.iter().filter(|(_, entry)| entry.wake_at.is_some_and(|at| at <= now));
+        self.changed.extend(due.map(|(name, _)| name.clone()));
+    }
+
+    pub fn settle(&mut self, now: Instant) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        if let Some(ready_at) = self.ready_at {
+            let context = Context { config: &self.config, is_shadow: self.is_shadow, ready_at, now };
+            for name in std::mem::take(&mut self.changed) {
+                let Some(entry) = self.entries.get_mut(&name) else { continue };
+                let settled = entry.settle(&name, context);
+                if entry.is_empty() {
+                    self.entries.remove(&name);
+                }
+                settled.writes.into_iter().for_each(|(target, reason)| self.queue.push(&name, target, reason));
+                self.notices.extend(settled.notices);
+                effects.push(Effect::Settled { node: name, policy: settled.policy });
+            }
+        }
+        let notices =
+            self.notices.drain(..).map(|notice| Notice { event: notice.event.filter(|_| !self.is_shadow), ..notice });
+        effects.extend(notices.map(Effect::Notice));
+        effects
+    }
+
+    pub fn queued_writes(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// The most urgent write, made from the inputs as they are now.
+    pub fn begin_write(&mut self, now: Instant) -> Option<Write> {
+        let context = Context { config: &self.config, is_shadow: self.is_shadow, ready_at: self.ready_at?, now };
+        std::iter::from_fn(|| self.queue.pop())
+            .find_map(|(name, target)| self.entries.get_mut(&name)?.begin_write(context, target))
+    }
+
+    /// On success, first hand over the object that the API server answered with.
+    pub fn finish_write(&mut self, write: &Write, outcome: Result<(), String>, now: Instant) {
+        let entry = self.touch(&write.node);
+        let is_news = entry.outlet.write_error.as_ref() != outcome.as_ref().err();
+        entry.outlet.finish(now, write.target, outcome.clone());
+        if let (Err(why), true) = (outcome, is_news) {
+            self.warn_of_node(&write.node, format!("a write failed, and will be tried again: {why}"));
+        }
+    }
+
+    fn warn_of_node(&mut self, name: &str, message: String) {
+        self.notices.push(Notice::warning(Subject::Node { name: name.into(), uid: String::new() }, message));
+    }
+
+    /// With its settings. Absent if there is no such Node.
+    pub fn status(&self, name: &str, now: Instant) -> Option<Status> {
+        self.entries.get(name)?.status(self.context(now)?, calculation::explain)
+    }
+
+    /// The Nodes whose names come after `name`, in order, without their settings.
+    pub fn statuses_after(&self, name: &str, now: Instant) -> impl Iterator<Item = Status> {
+        let entries = self.entries.range::<str, _>((Bound::Excluded(name), Bound::Unbounded));
+        entries.filter_map(move |(_, entry)| entry.status(self.context(now)?, calculation::calculate))
+    }
+
+    /// The inputs of `status`, as a document. `clock` is the same moment as `now`.
+    pub fn snapshot(&self, name: &str, now: Instant, clock: Timestamp) -> Option<serde_json::Value> {
+        Some(snapshot::of(&self.entries.get(name)?.known.inputs(self.context(now)?)?, clock))
+    }
+}

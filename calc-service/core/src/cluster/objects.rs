@@ -1,0 +1,190 @@
+//! Folds watch events into the cluster. A new list is applied as it arrives, and what it lacks is swept at its end.
+
+use std::time::Instant;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde_json::Value;
+
+use super::Cluster;
+use super::entry::Listed;
+use super::notice::{Notice, Subject};
+use crate::config::Config;
+use crate::facts::{NodeFacts, PodFacts, Topology, node_of_live_pod};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Nodes,
+    Pods,
+    ConfigMap,
+    /// Optional: most clusters have none, and no figure on the Node depends on them.
+    Topologies,
+}
+
+impl Source {
+    pub const REQUIRED: [Self; 3] = [Self::Nodes, Self::Pods, Self::ConfigMap];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nodes => "Nodes",
+            Self::Pods => "Pods",
+            Self::ConfigMap => "the ConfigMap",
+            Self::Topologies => "NodeResourceTopologies",
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Lists {
+    by_source: [List; 4],
+    config_listed_in: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct List {
+    number: u32,
+    is_open: bool,
+    was_ever_complete: bool,
+}
+
+impl Cluster {
+    fn list(&self, source: Source) -> List {
+        self.lists.by_source[source as usize]
+    }
+
+    /// What must still be listed before anything is computed.
+    pub fn awaited(&self) -> Vec<Source> {
+        Source::REQUIRED.into_iter().filter(|source| !self.list(*source).was_ever_complete).collect()
+    }
+
+    pub fn begin_list(&mut self, source: Source) {
+        let list = &mut self.lists.by_source[source as usize];
+        (list.number, list.is_open) = (list.number.wrapping_add(1), true);
+    }
+
+    pub fn end_list(&mut self, source: Source, now: Instant) {
+        let list = &mut self.lists.by_source[source as usize];
+        (list.is_open, list.was_ever_complete) = (false, true);
+        let number = list.number;
+        if source == Source::ConfigMap && self.lists.config_listed_in != Some(number) {
+            self.delete_config();
+        }
+        for (name, entry) in &mut self.entries {
+            let has_changed = match source {
+                Source::Nodes => entry.known.node.take_if(|node| node.list != number).is_some(),
+                Source::Topologies => entry.known.topology.take_if(|topology| topology.list != number).is_some(),
+                Source::Pods => {
+                    let gone =
+                        entry.known.pods.iter().filter(|(_, pod)| pod.list != number).map(|(uid, _)| uid.clone());
+                    gone.collect::<Vec<_>>().iter().filter(|uid| entry.remove_pod(uid)).count() > 0
+                }
+                Source::ConfigMap => false,
+            };
+            if has_changed {
+                self.changed.insert(name.clone());
+            }
+        }
+        if self.awaited().is_empty() {
+            self.ready_at.get_or_insert(now);
+        }
+    }
+
+    pub fn apply_node(&mut self, node: &Node) {
+        let (name, list) = (node.metadata.name.as_deref().unwrap_or_default(), self.list(Source::Nodes));
+        let mut facts = match NodeFacts::new(node) {
+            Ok(facts) => facts,
+            Err(error) => return self.warn_of_node(name, format!("this version of the Node is skipped: {error}")),
+        };
+        let entry = self.touch(name);
+        let earlier = entry.known.node.as_ref().map(|node| &node.object);
+        // A list is believed even if older: versions start over when etcd is restored.
+        if !list.is_open && earlier.is_some_and(|earlier| facts.revision.is_older_than(&earlier.revision)) {
+            return;
+        }
+        let earlier = earlier.filter(|earlier| earlier.revision.uid == facts.revision.uid);
+        match earlier {
+            Some(earlier) => facts.inherit(earlier),
+            None => entry.outlet.forgive(),
+        }
+        let mut complaints = facts.complaints();
+        if !complaints.is_empty() {
+            let known = earlier.map(NodeFacts::complaints).unwrap_or_default();
+            complaints.retain(|complaint| !known.contains(complaint));
+        }
+        entry.known.node = Some(Listed { object: facts, list: list.number });
+        complaints.into_iter().for_each(|complaint| self.warn_of_node(name, complaint.text));
+    }
+
+    /// Takes in the answer to a write, unless the watch has since seen the Node go.
+    pub fn apply_written_node(&mut self, node: &Node) {
+        let known = node.metadata.name.as_ref().and_then(|name| self.entries.get(name)?.known.node.as_ref());
+        if known.is_some_and(|known| Some(&known.object.revision.uid) == node.metadata.uid.as_ref()) {
+            self.apply_node(node);
+        }
+    }
+
+    pub fn delete_node(&mut self, name: &str) {
+        self.touch(name).known.node = None;
+    }
+
+    pub fn apply_pod(&mut self, pod: &Pod) {
+        let Some(node) = node_of_live_pod(pod) else { return self.delete_pod(pod) };
+        let (uid, list) = (pod.metadata.uid.as_deref().unwrap_or_default(), self.list(Source::Pods).number);
+        match PodFacts::new(pod) {
+            Ok(facts) => {
+                if self.entries.entry(node.to_owned()).or_default().put_pod(uid, facts, list) {
+                    self.touch(node);
+                }
+            }
+            Err(error) => self.warn_of_node(node, format!("this version of Pod {uid} is skipped: {error}")),
+        }
+    }
+
+    pub fn delete_pod(&mut self, pod: &Pod) {
+        let Some(node) = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref()) else { return };
+        let uid = pod.metadata.uid.as_deref().unwrap_or_default();
+        if self.entries.get_mut(node).is_some_and(|entry| entry.remove_pod(uid)) {
+            self.touch(node);
+        }
+    }
+
+    /// `object` is everything but the metadata.
+    pub fn apply_topology(&mut self, metadata: &ObjectMeta, object: &Value) {
+        let (topology, list) = (Topology::new(metadata, object), self.list(Source::Topologies));
+        let slot = &mut self.touch(metadata.name.as_deref().unwrap_or_default()).known.topology;
+        if list.is_open || slot.as_ref().is_none_or(|known| !topology.revision.is_older_than(&known.object.revision)) {
+            *slot = Some(Listed { object: topology, list: list.number });
+        }
+    }
+
+    /// Like `apply_written_node`.
+    pub fn apply_written_topology(&mut self, metadata: &ObjectMeta, object: &Value) {
+        if metadata.name.as_ref().and_then(|name| self.entries.get(name)?.known.topology.as_ref()).is_some() {
+            self.apply_topology(metadata, object);
+        }
+    }
+
+    pub fn delete_topology(&mut self, name: &str) {
+        self.touch(name).known.topology = None;
+    }
+
+    pub fn apply_config(&mut self, config_map: &ConfigMap) {
+        let subject = || Subject::ConfigMap { uid: config_map.metadata.uid.clone().unwrap_or_default() };
+        self.lists.config_listed_in = Some(self.list(Source::ConfigMap).number);
+        let checks = self.config.update(&config_map.data.clone().unwrap_or_default());
+        if checks.iter().any(|check| check.refusal.is_none()) {
+            self.notices.push(Notice::info(subject(), "new settings are in force"));
+        }
+        self.notices.extend(checks.iter().filter_map(|check| Notice::of_check(subject(), check)));
+        self.changed.extend(self.entries.keys().filter(|_| !checks.is_empty()).cloned());
+    }
+
+    pub fn delete_config(&mut self) {
+        if !self.config.is_missing() {
+            let subject = Subject::ConfigMap { uid: String::new() };
+            self.notices.push(Notice::warning(subject, "it does not exist, so nothing is offered"));
+            self.config = Config::missing(format!("there is no ConfigMap {}", self.config_name));
+            self.changed.extend(self.entries.keys().cloned());
+        }
+    }
+}

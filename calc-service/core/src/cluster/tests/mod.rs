@@ -1,0 +1,187 @@
+//! The cluster against a simulated API server and clock.
+
+mod ownership;
+mod pace;
+
+use std::time::Duration;
+
+use headroom_model::class::{Class, Priority, Qos};
+use headroom_model::quantity::Quantity;
+use headroom_model::report::PodUsage;
+use headroom_model::units::Usage;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::publish::{Reason, Target};
+
+const CPU: &str = "kubernetes.io/batch-cpu";
+const ENABLED: &str = r#"{"enable": true}"#;
+
+fn bare_node(name: &str) -> Value {
+    let resources = json!({"cpu": "100", "memory": "100Gi", "example.com/fpga": "2"});
+    json!({
+        "metadata": {"name": name, "uid": "first", "annotations": {"example.com/note": "theirs"}},
+        "status": {"capacity": resources, "allocatable": resources},
+    })
+}
+
+fn pod(uid: &str, requests: Value) -> Value {
+    json!({
+        "metadata": {"namespace": "default", "name": uid, "uid": uid},
+        "spec": {"nodeName": "n", "containers": [{"name": "main", "resources": {"requests": requests}}]},
+    })
+}
+
+fn report(prod_cpu: i64) -> Report {
+    let class = Class::new(Priority::Prod, Qos::Ls);
+    let pods = vec![PodUsage { uid: "prod".into(), class, usage: Usage::new(prod_cpu, 0) }];
+    Report { node: Usage::new(prod_cpu, 0), system: Usage::new(0, 0), pods, ..Report::default() }
+}
+
+/// One Node of 100 cores, named `n`, which offers 60 less what prod uses.
+struct Sim {
+    cluster: Cluster,
+    now: Instant,
+    node: Value,
+    topology: Option<Value>,
+    pods: BTreeMap<String, Value>,
+    config: Value,
+    version: u64,
+    refuses_writes: bool,
+    writes: Vec<Reason>,
+    events: Vec<&'static str>,
+}
+
+impl Sim {
+    fn new() -> Self {
+        let mut sim = Self {
+            cluster: Cluster::new(String::new(), false),
+            now: Instant::now(),
+            node: bare_node("n"),
+            topology: None,
+            pods: BTreeMap::new(),
+            config: json!({"colocation-config": ENABLED}),
+            version: 0,
+            refuses_writes: false,
+            writes: Vec::new(),
+            events: Vec::new(),
+        };
+        sim.restart(false);
+        sim
+    }
+
+    /// With its first offer written and forgotten.
+    fn using(prod_cpu: i64) -> Self {
+        let mut sim = Self::new();
+        sim.report(prod_cpu);
+        assert_eq!(sim.take_writes(), [Reason::First]);
+        sim
+    }
+
+    fn restart(&mut self, is_shadow: bool) {
+        self.cluster = Cluster::new("ns/config".into(), is_shadow);
+        self.relist();
+    }
+
+    fn relist(&mut self) {
+        Source::REQUIRED.into_iter().for_each(|source| self.cluster.begin_list(source));
+        self.show_node();
+        self.show_topology();
+        self.pods.values().for_each(|pod| self.cluster.apply_pod(&parse(pod)));
+        self.cluster.apply_config(&parse(&json!({"data": self.config})));
+        Source::REQUIRED.into_iter().for_each(|source| self.cluster.end_list(source, self.now));
+        self.settle();
+    }
+
+    fn show_node(&mut self) {
+        self.version += 1;
+        self.node["metadata"]["resourceVersion"] = self.version.to_string().into();
+        self.cluster.apply_node(&parse(&self.node));
+    }
+
+    fn show_topology(&mut self) {
+        if let Some(topology) = &mut self.topology {
+            self.version += 1;
+            topology["metadata"]["resourceVersion"] = self.version.to_string().into();
+            self.cluster.apply_topology(&parse(&topology["metadata"]), topology);
+        }
+    }
+
+    fn settle(&mut self) {
+        loop {
+            let effects = self.cluster.settle(self.now).into_iter();
+            self.events.extend(
+                effects.filter_map(|effect| if let Effect::Notice(notice) = effect { notice.event } else { None }),
+            );
+            let Some(write) = self.cluster.begin_write(self.now) else { return };
+            self.writes.push(write.reason);
+            match write.target {
+                _ if self.refuses_writes => {}
+                Target::Node => {
+                    json_patch::merge(&mut self.node, &write.patch);
+                    self.show_node();
+                }
+                Target::Topology => {
+                    json_patch::merge(self.topology.as_mut().unwrap(), &write.patch);
+                    self.show_topology();
+                }
+            }
+            self.cluster.finish_write(&write, if self.refuses_writes { Err("no".into()) } else { Ok(()) }, self.now);
+        }
+    }
+
+    fn report(&mut self, prod_cpu: i64) {
+        self.cluster.put_report("n", report(prod_cpu), self.now);
+        self.settle();
+    }
+
+    fn pass(&mut self, seconds: u64) {
+        for _ in 0..seconds {
+            self.now += Duration::from_secs(1);
+            self.cluster.tick(self.now);
+            self.settle();
+        }
+    }
+
+    /// As someone else would.
+    fn patch_node(&mut self, patch: Value) {
+        json_patch::merge(&mut self.node, &patch);
+        self.show_node();
+        self.settle();
+    }
+
+    fn configure(&mut self, key: &str, text: &str) {
+        self.config[key] = text.into();
+        self.cluster.apply_config(&parse(&json!({"data": self.config})));
+        self.settle();
+    }
+
+    fn bind(&mut self, uid: &str, requests: Value) {
+        let pod = self.pods.entry(uid.into()).or_insert(pod(uid, requests));
+        self.cluster.apply_pod(&parse(pod));
+        self.settle();
+    }
+
+    /// Leaves the settling to the caller, who may let the scheduler be quicker.
+    fn end(&mut self, uid: &str) {
+        self.cluster.delete_pod(&parse(&self.pods.remove(uid).unwrap()));
+    }
+
+    fn offer(&self) -> Option<i64> {
+        let status = &self.node["status"];
+        assert_eq!(status["capacity"][CPU], status["allocatable"][CPU]);
+        Some(status["allocatable"][CPU].as_str()?.parse::<Quantity>().unwrap().whole())
+    }
+
+    fn status(&self) -> Status {
+        self.cluster.status("n", self.now).unwrap()
+    }
+
+    fn take_writes(&mut self) -> Vec<Reason> {
+        std::mem::take(&mut self.writes)
+    }
+}
+
+fn parse<T: serde::de::DeserializeOwned>(value: &Value) -> T {
+    T::deserialize(value).unwrap()
+}

@@ -1,0 +1,162 @@
+//! The configuration as it applies to one node, and where each part of it came from.
+
+use headroom_model::answer::{Note, Setting};
+use headroom_model::host_app::HostApp;
+use headroom_model::report::CpuInfo;
+use headroom_model::split::BeLimit;
+
+use super::colocation::{self, Colocation, ENABLE, Overrides, Settings};
+use super::host_apps::HostApps;
+use super::normalization::{Normalization, Ratio};
+use super::selector::{self, Labels};
+use super::strategy::{Layers, Value};
+use super::thresholds::{self, Thresholds};
+use super::{Config, Data, Parsed, Section, TOP};
+use crate::notes::{Departure, warning};
+
+#[derive(Debug)]
+pub(crate) struct Effective<'a> {
+    config: &'a Config,
+    labels: &'a Labels,
+    /// Why nothing is offered on this node.
+    pub(crate) disabled: Option<String>,
+    /// On a disabled node, the defaults.
+    pub(crate) settings: Settings,
+    pub(crate) be_limit: Option<BeLimit>,
+    pub(crate) host_apps: &'a [HostApp],
+    /// False where `headroom-config` leaves the Node to another writer.
+    pub(crate) is_selected: bool,
+    pub(crate) notes: Vec<Note>,
+    colocation: Option<&'a Parsed<Colocation>>,
+    colocation_layers: Layers<'a>,
+    threshold_layers: Layers<'a>,
+}
+
+impl<'a> Effective<'a> {
+    pub(crate) fn new(config: &'a Config, labels: &'a Labels, overrides: &'a Overrides) -> Self {
+        let mut notes = refusal_notes(config);
+        let colocation = colocation_for(config, labels, &mut notes);
+        let mut layers = Layers::default();
+        if let Some(Parsed { value, .. }) = colocation {
+            layers.push(TOP, &value.top);
+            if let Some(entry) = selector::first_match(&value.entries, labels) {
+                layers.push(&entry.place, &entry.body);
+            }
+        }
+        overrides.layers.iter().for_each(|(source, strategy)| layers.push(source, strategy));
+        let disabled = why_disabled(config, colocation, labels, overrides, &layers);
+        let defaults = Layers::default();
+        let settings = Settings::new(if disabled.is_none() { &layers } else { &defaults }, &mut notes);
+
+        let host_apps = config.host_apps.value().map(|section| section.for_node(labels).0);
+        let errors = host_apps.into_iter().flat_map(|list| &list.errors);
+        notes.extend(errors.map(|error| warning(format!("{}: {error}", HostApps::KEY))));
+        let threshold_layers = config.thresholds.value().map(|section| section.layers(labels)).unwrap_or_default();
+        Self {
+            config,
+            labels,
+            disabled,
+            settings,
+            be_limit: thresholds::be_limit(&threshold_layers),
+            host_apps: host_apps.map_or(&[], |list| &list.apps),
+            is_selected: config.headroom.value().is_none_or(|section| section.selects(labels)),
+            notes,
+            colocation,
+            colocation_layers: layers,
+            threshold_layers,
+        }
+    }
+
+    pub(crate) fn ratio(&self, cpu: Option<&CpuInfo>) -> Result<Ratio, String> {
+        let section = self.config.normalization.value().ok_or_else(|| format!("{} is refused", Normalization::KEY))?;
+        section.ratio(self.labels, cpu)
+    }
+
+    pub(crate) fn describe(&self, cpu: Option<&CpuInfo>) -> Vec<Setting> {
+        let setting = |name: String, value: String, source: &str| Setting { name, value, source: source.into() };
+        let mut settings = self.colocation_layers.describe("", colocation::TABLE);
+        settings.extend(self.threshold_layers.describe(&format!("{}.", Thresholds::KEY), thresholds::USED));
+        if let Ok(ratio) = self.ratio(cpu) {
+            settings.push(setting(format!("{}.ratio", Normalization::KEY), ratio.text, &ratio.source));
+        }
+        if let Some((list, source)) = self.config.host_apps.value().map(|section| section.for_node(self.labels))
+            && !list.apps.is_empty()
+        {
+            let names: serde_json::Value = list.apps.iter().map(|app| app.name.as_str()).collect();
+            settings.push(setting(format!("{}.applications", HostApps::KEY), names.to_string(), source));
+        }
+        settings
+    }
+
+    /// The ConfigMap `data` that has the same effect on this node without any history.
+    pub(crate) fn data(&self) -> Option<Data> {
+        let config = self.config;
+        let colocation = self.colocation.map_or(config.colocation.in_force(), |parsed| (Colocation::KEY, &parsed.text));
+        let texts = [
+            colocation,
+            config.thresholds.in_force(),
+            config.host_apps.in_force(),
+            config.normalization.in_force(),
+            config.headroom.in_force(),
+        ];
+        let data = texts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key.into(), text.into()));
+        (!config.is_missing()).then(|| data.collect())
+    }
+}
+
+fn refusal_notes(config: &Config) -> Vec<Note> {
+    let note = |(refusal, has_good): (String, bool)| match has_good {
+        true => warning(format!("{refusal}; the last good one is in force")),
+        false => warning(format!("{refusal}, and there is no earlier one")),
+    };
+    let colocation = config.colocation.refusal().map(|refusal| match refusal {
+        (_, false) => Departure::INVALID_CONFIG.note(note(refusal).text),
+        _ => note(refusal),
+    });
+    let others = [
+        config.thresholds.refusal(),
+        config.host_apps.refusal(),
+        config.normalization.refusal(),
+        config.headroom.refusal(),
+    ];
+    others.into_iter().flatten().map(note).chain(colocation).collect()
+}
+
+fn invalid_entry<'a>(colocation: &'a Colocation, labels: &Labels) -> Option<&'a String> {
+    selector::first_match(&colocation.entries, labels)?.body.invalid.as_ref()
+}
+
+fn colocation_for<'a>(config: &'a Config, labels: &Labels, notes: &mut Vec<Note>) -> Option<&'a Parsed<Colocation>> {
+    let present = config.colocation.good.as_deref()?;
+    let Some(why) = invalid_entry(&present.value, labels) else { return Some(present) };
+    let flawless = config.flawless_colocation.as_deref();
+    let outcome = if flawless.is_some() { "keeps the last good config" } else { "is disabled" };
+    notes.push(Departure::INVALID_ENTRY.note(format!("{}: {why}; this node {outcome}", Colocation::KEY)));
+    Some(flawless.unwrap_or(present))
+}
+
+fn why_disabled(
+    config: &Config,
+    colocation: Option<&Parsed<Colocation>>,
+    labels: &Labels,
+    overrides: &Overrides,
+    layers: &Layers<'_>,
+) -> Option<String> {
+    if let Some(why) = &config.missing {
+        return Some(why.clone());
+    }
+    // Without a good `headroom-config` we cannot know which Nodes to leave alone.
+    let refusals = [config.colocation.refusal(), config.headroom.refusal()];
+    if let Some((why, _)) = refusals.into_iter().flatten().find(|(_, has_good)| !has_good) {
+        return Some(why);
+    }
+    let colocation = &colocation?.value;
+    if colocation.top.get(&ENABLE) != Some(&Value::Boolean(true)) {
+        return Some(format!("{} does not set enable to true at its top level", Colocation::KEY));
+    }
+    if let Some(why) = invalid_entry(colocation, labels) {
+        return Some(format!("{}: {why}", Colocation::KEY));
+    }
+    (overrides.layers.iter().find_map(|(source, strategy)| Some(format!("{source}: {}", strategy.invalid.as_ref()?))))
+        .or_else(|| (!layers.is_true(&ENABLE)).then(|| format!("enable is false in {}", layers.source(&ENABLE))))
+}

@@ -1,0 +1,104 @@
+//! Node selectors, and the lists of entries that they pick from.
+
+use std::collections::BTreeMap;
+
+use headroom_model::text::excerpt;
+use kube_core::{Expression, Selector, SelectorExt};
+
+use crate::json::{Fields, Item, Reader};
+
+pub(crate) type Labels = BTreeMap<String, String>;
+
+/// Settings for the nodes that a selector matches.
+#[derive(Debug)]
+pub(super) struct Entry<T> {
+    /// Where it stands, such as `nodeConfigs[1] "databases"`.
+    pub(super) place: String,
+    /// Missing or malformed matches no node.
+    selector: Option<Selector>,
+    pub(super) body: T,
+}
+
+/// Reads a list of objects that have a name, a selector and `keys`.
+pub(super) fn read_entries<'a, T>(
+    reader: &mut Reader<'a>,
+    list: Option<&Item<'a>>,
+    keys: &[&'static str],
+    mut read_body: impl FnMut(&mut Reader<'a>, &Fields<'a>) -> T,
+) -> Vec<Entry<T>> {
+    let keys = [keys, &["name", "nodeSelector"]].concat();
+    let entries = reader.list(list).into_iter().map(|item| {
+        let fields = reader.fields(Some(&item), &keys);
+        let place = match reader.string_field(&fields, "name").as_str() {
+            "" => item.path().to_owned(),
+            name => format!("{} {:?}", item.path(), excerpt(name)),
+        };
+        if fields.get("nodeSelector").is_none() {
+            reader.warn(&item, "has no nodeSelector, so it matches no node; {} matches all");
+        }
+        let selector = fields.get("nodeSelector").and_then(|item| read(reader, item).ok());
+        Entry { place, selector, body: read_body(reader, &fields) }
+    });
+    entries.collect()
+}
+
+pub(super) fn first_match<'a, T>(entries: &'a [Entry<T>], labels: &Labels) -> Option<&'a Entry<T>> {
+    entries.iter().find(|entry| entry.selector.as_ref().is_some_and(|selector| selector.matches(labels)))
+}
+
+/// The error is the first reason why the selector is malformed.
+pub(super) fn read<'a>(reader: &mut Reader<'a>, item: &Item<'a>) -> Result<Selector, String> {
+    let fields = reader.fields(Some(item), &["matchLabels", "matchExpressions"]);
+    let mut parts = Vec::new();
+    for (key, item) in reader.map(fields.get("matchLabels")) {
+        let value = reader.string(&item).unwrap_or_default();
+        parts.push((expression(key, "In", vec![value]), item));
+    }
+    for item in reader.list(fields.get("matchExpressions")) {
+        let fields = reader.fields(Some(&item), &["key", "operator", "values"]);
+        let values = reader.list(fields.get("values")).iter().filter_map(|value| reader.string(value)).collect();
+        let (key, operator) = (reader.string_field(&fields, "key"), reader.string_field(&fields, "operator"));
+        parts.push((expression(key, &operator, values), item));
+    }
+    let report = |(part, item): (Result<Expression, String>, Item<'a>)| {
+        part.map_err(|why| reader.error(&item, format!("{why}, so the selector matches no node")))
+    };
+    // Collected first, so that every mistake is reported.
+    parts.into_iter().map(report).collect::<Vec<_>>().into_iter().collect()
+}
+
+fn expression(key: String, operator: &str, values: Vec<String>) -> Result<Expression, String> {
+    if !is_label_key(&key) {
+        return Err(format!("{:?} is no label key", excerpt(&key)));
+    }
+    if let Some(value) = values.iter().find(|value| !value.is_empty() && !is_label_name(value)) {
+        return Err(format!("{:?} is no label value", excerpt(value)));
+    }
+    match (operator, values.is_empty()) {
+        ("In", false) => Ok(Expression::In(key, values.into_iter().collect())),
+        ("NotIn", false) => Ok(Expression::NotIn(key, values.into_iter().collect())),
+        ("Exists", true) => Ok(Expression::Exists(key)),
+        ("DoesNotExist", true) => Ok(Expression::DoesNotExist(key)),
+        ("In" | "NotIn", true) => Err(format!("{operator} needs values")),
+        ("Exists" | "DoesNotExist", false) => Err(format!("{operator} takes no values")),
+        _ => Err(format!("the operator {:?} is not In, NotIn, Exists or DoesNotExist", excerpt(operator))),
+    }
+}
+
+fn is_label_key(key: &str) -> bool {
+    let is_dns_label = |label: &str| is_word(label, "-") && !label.contains(|c: char| c.is_ascii_uppercase());
+    match key.split_once('/') {
+        Some((prefix, name)) => prefix.len() <= 253 && prefix.split('.').all(is_dns_label) && is_label_name(name),
+        None => is_label_name(key),
+    }
+}
+
+fn is_label_name(text: &str) -> bool {
+    text.len() <= 63 && is_word(text, "-_.")
+}
+
+/// Letters and digits, with `inner` characters allowed between them.
+fn is_word(text: &str, inner: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(is_plain) && text.ends_with(is_plain) && text.chars().all(|c| is_plain(c) || inner.contains(c))
+}

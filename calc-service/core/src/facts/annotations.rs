@@ -1,0 +1,98 @@
+//! The Node annotations that take room away. Dropping a malformed one would raise the offer, so it is never dropped.
+
+use headroom_model::answer::Key;
+use headroom_model::cpuset;
+use headroom_model::quantity::Quantity;
+use headroom_model::units::{Amount, MilliCpu, Resources, Usage};
+
+use crate::json::{self, Item, Reader};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Annotation<T> {
+    /// The text in force and its value: the present one, else the last good one.
+    good: Option<(String, T)>,
+    /// The present text, and why it is malformed.
+    malformed: Option<(String, String)>,
+}
+
+impl<T: Clone + Default> Annotation<T> {
+    pub(super) fn new<'a>(text: Option<&'a str>, read: impl FnOnce(&mut Reader<'a>, &Item<'a>) -> T) -> Self {
+        let Some(text) = text else { return Self::default() };
+        match json::read(text, read).0 {
+            Ok(value) => Self { good: Some((text.into(), value)), malformed: None },
+            Err(why) => Self { good: None, malformed: Some((text.into(), why)) },
+        }
+    }
+
+    pub(super) fn inherit(&mut self, earlier: &Self) {
+        if self.malformed.is_some() {
+            self.good = earlier.good.clone();
+        }
+    }
+
+    /// The default where there is no annotation. Unknown where it is malformed and never was good.
+    pub(crate) fn value(&self) -> Option<T> {
+        self.good.as_ref().map(|(_, value)| value.clone()).or_else(|| self.malformed.is_none().then(T::default))
+    }
+
+    /// The text that has the same effect without any history.
+    pub(crate) fn in_force(&self) -> Option<&str> {
+        self.good.as_ref().map(|(text, _)| text).or(self.malformed.as_ref().map(|(text, _)| text)).map(String::as_str)
+    }
+
+    /// `otherwise` is what happens when there is no good value to hold.
+    pub(super) fn complaint(&self, name: &str, otherwise: &str) -> Option<String> {
+        let (_, why) = self.malformed.as_ref()?;
+        let outcome = if self.good.is_some() { "its last good value holds" } else { otherwise };
+        Some(format!("annotation {name} is malformed ({why}); {outcome}"))
+    }
+}
+
+fn read_quantities<'a>(reader: &mut Reader<'a>, item: Option<&Item<'a>>) -> Vec<(String, Quantity, Item<'a>)> {
+    reader.map(item).into_iter().filter_map(|(name, item)| Some((name, reader.quantity(&item)?, item))).collect()
+}
+
+fn read_native<'a>(reader: &mut Reader<'a>, item: Option<&Item<'a>>) -> Usage {
+    let quantities = read_quantities(reader, item);
+    let find = |wanted: &str| quantities.iter().rfind(|(name, ..)| name == wanted).map(|(_, quantity, _)| *quantity);
+    Usage { cpu: find("cpu").map(Quantity::amount), memory: find("memory").map(Quantity::amount) }
+}
+
+pub(super) fn read_raw_allocatable<'a>(reader: &mut Reader<'a>, root: &Item<'a>) -> Usage {
+    read_native(reader, Some(root))
+}
+
+pub(super) fn read_reservation<'a>(reader: &mut Reader<'a>, root: &Item<'a>) -> Resources {
+    let fields = reader.fields(Some(root), &["resources", "reservedCPUs", "applyPolicy"]);
+    let mut reserved = read_native(reader, fields.get("resources")).or_zero();
+    // Only its type matters here.
+    reader.string_field(&fields, "applyPolicy");
+    if let Some(item) = fields.get("reservedCPUs")
+        && let Some(list) = reader.string(item).filter(|list| !list.is_empty())
+    {
+        match cpuset::count(&list) {
+            Ok(count) => reserved.cpu = MilliCpu::new(1000 * i64::from(count)),
+            Err(error) => reader.refuse(item, error.to_string()),
+        }
+    }
+    reserved
+}
+
+/// What other schedulers have taken of batch.
+pub(super) fn read_third_party<'a>(reader: &mut Reader<'a>, root: &Item<'a>) -> Resources {
+    let fields = reader.fields(Some(root), &["allocations"]);
+    let mut taken = Vec::new();
+    for item in reader.list(fields.get("allocations")) {
+        let fields = reader.fields(Some(&item), &["name", "priority", "resources"]);
+        reader.string_field(&fields, "name");
+        let is_batch = reader.string_field(&fields, "priority") == "koord-batch";
+        for (name, quantity, item) in read_quantities(reader, fields.get("resources")) {
+            if quantity.is_negative() {
+                reader.refuse(&item, "must not be negative");
+            }
+            taken.extend(Key::from_name(&name).filter(|_| is_batch).map(|key| (key, quantity)));
+        }
+    }
+    let sum = |wanted| Quantity::whole_sum(taken.iter().filter(|(key, _)| *key == wanted).map(|(_, amount)| *amount));
+    Resources { cpu: Amount::new(sum(Key::BatchCpu)), memory: Amount::new(sum(Key::BatchMemory)) }
+}

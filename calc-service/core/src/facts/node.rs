@@ -1,0 +1,125 @@
+//! A Node.
+
+use headroom_model::answer::{Key, Note, Values};
+use headroom_model::quantity::{self, BadQuantity};
+use headroom_model::units::{Resources, Usage};
+use k8s_openapi::api::core::v1::Node;
+use serde_json::{Value, json};
+
+use super::annotations::{self, Annotation};
+use super::{ResourceList, Revision, annotation, native};
+use crate::config::{Labels, Overrides};
+use crate::names;
+use crate::notes::{Departure, warning};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NodeFacts {
+    pub(crate) name: String,
+    pub(crate) revision: Revision,
+    pub(crate) labels: Labels,
+    pub(crate) capacity: Resources,
+    allocatable: Resources,
+    raw_allocatable: Annotation<Usage>,
+    pub(crate) reservation: Annotation<Resources>,
+    pub(crate) third_party: Annotation<Resources>,
+    strategy: Option<String>,
+    pub(crate) overrides: Overrides,
+    pub(crate) shown: Shown,
+}
+
+/// What the Node has of the things that we write, whoever wrote them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Shown {
+    pub(crate) capacity: Values,
+    pub(crate) allocatable: Values,
+    pub(crate) origin: Option<String>,
+    pub(crate) ratio: Option<String>,
+    pub(crate) is_marked: bool,
+}
+
+impl NodeFacts {
+    pub(crate) fn new(node: &Node) -> Result<Self, BadQuantity> {
+        let annotation = |name| annotation(&node.metadata, name);
+        let capacity = node.status.as_ref().and_then(|status| status.capacity.as_ref());
+        let allocatable = node.status.as_ref().and_then(|status| status.allocatable.as_ref());
+        let labels = node.metadata.labels.clone().unwrap_or_default();
+        let reservation = annotation(names::RESERVATION).filter(|text| !text.is_empty());
+        Ok(Self {
+            name: node.metadata.name.clone().unwrap_or_default(),
+            revision: Revision::of(&node.metadata),
+            capacity: native(capacity)?.or_zero().max(Resources::default()),
+            allocatable: native(allocatable)?.or_zero(),
+            raw_allocatable: Annotation::new(annotation(names::RAW_ALLOCATABLE), annotations::read_raw_allocatable),
+            reservation: Annotation::new(reservation, annotations::read_reservation),
+            third_party: Annotation::new(annotation(names::THIRD_PARTY), annotations::read_third_party),
+            strategy: annotation(names::STRATEGY).map(Into::into),
+            overrides: Overrides::new(annotation(names::STRATEGY), &labels),
+            labels,
+            shown: Shown {
+                capacity: our_values(capacity)?,
+                allocatable: our_values(allocatable)?,
+                origin: annotation(names::ORIGIN).map(Into::into),
+                ratio: annotation(names::RATIO).map(Into::into),
+                is_marked: annotation(names::MARK).is_some(),
+            },
+        })
+    }
+
+    /// Holds the last good value of each annotation that is now malformed.
+    pub(crate) fn inherit(&mut self, earlier: &Self) {
+        self.raw_allocatable.inherit(&earlier.raw_allocatable);
+        self.reservation.inherit(&earlier.reservation);
+        self.third_party.inherit(&earlier.third_party);
+    }
+
+    /// The larger of what the kubelet withholds and what the annotation does, as far as that is known.
+    pub(crate) fn reserved(&self) -> Resources {
+        // Amplified allocatable would hide the kubelet's reservation.
+        let allocatable = self.raw_allocatable.value().unwrap_or_default().or(self.allocatable);
+        let by_kubelet =
+            Resources { cpu: self.capacity.cpu - allocatable.cpu, memory: self.capacity.memory - allocatable.memory };
+        by_kubelet.max(self.reservation.value().unwrap_or_default()).max(Resources::default())
+    }
+
+    /// What is wrong with the Node's own labels and annotations.
+    pub(crate) fn complaints(&self) -> Vec<Note> {
+        let malformed = [
+            self.reservation.complaint(names::RESERVATION, "no batch or mid is offered"),
+            self.third_party.complaint(names::THIRD_PARTY, "no batch is offered"),
+        ];
+        (malformed.into_iter().flatten().map(|text| Departure::MALFORMED_ANNOTATION.note(text)))
+            .chain(self.raw_allocatable.complaint(names::RAW_ALLOCATABLE, "it is ignored").map(warning))
+            .chain(self.overrides.notes.iter().cloned())
+            .collect()
+    }
+
+    pub(crate) fn is_amplified(&self) -> bool {
+        self.raw_allocatable.value().is_some_and(|raw| raw.or(self.allocatable) != self.allocatable)
+    }
+
+    /// A Node from which `new` gives the same figures.
+    pub(crate) fn to_json(&self) -> Value {
+        let annotations = [
+            (names::RAW_ALLOCATABLE, self.raw_allocatable.in_force()),
+            (names::RESERVATION, self.reservation.in_force()),
+            (names::THIRD_PARTY, self.third_party.in_force()),
+            (names::STRATEGY, self.strategy.as_deref()),
+        ];
+        let annotations: Value = annotations.into_iter().filter_map(|(name, text)| Some((name, text?))).collect();
+        json!({
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": self.name, "labels": self.labels, "annotations": annotations},
+            "status": {"capacity": native_json(self.capacity), "allocatable": native_json(self.allocatable)},
+        })
+    }
+}
+
+pub(super) fn native_json(resources: Resources) -> Value {
+    json!({"cpu": format!("{}m", resources.cpu.units()), "memory": quantity::exact(resources.memory)})
+}
+
+fn our_values(list: Option<&ResourceList>) -> Result<Values, BadQuantity> {
+    let value = |key: Key| Some(super::quantity(list, key.name()).transpose()?.map(|quantity| (key, quantity.whole())));
+    Key::ALL.into_iter().filter_map(value).collect()
+}

@@ -1,0 +1,240 @@
+//! A Pod.
+
+use headroom_model::answer::Key;
+use headroom_model::class::{Class, KubeQos, PodUid, Priority, Qos};
+use headroom_model::quantity::BadQuantity;
+use headroom_model::units::{Resources, Usage};
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, ResourceRequirements};
+use serde_json::{Value, json};
+
+use super::node::native_json;
+use super::{ResourceList, annotation, extended, native};
+use crate::{json, names};
+
+/// `system-cluster-critical`; `system-node-critical` is above it.
+const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PodFacts {
+    /// `namespace/name`
+    pub(crate) name: Box<str>,
+    /// The UID that names its cgroup.
+    pub(crate) uid: PodUid,
+    pub(crate) priority: Priority,
+    pub(crate) qos: Qos,
+    pub(crate) kube_qos: KubeQos,
+    /// Of `cpu` and `memory`, as the scheduler counts it.
+    pub(crate) request: Resources,
+    pub(crate) holds: Holds,
+    /// Positions in the node's list of NUMA zones.
+    pub(crate) numa_nodes: Box<[i64]>,
+    pub(crate) is_terminating: bool,
+    pub(crate) is_phase_unknown: bool,
+    /// Prod only because it is critical.
+    pub(crate) is_spared: bool,
+    /// It holds more than its spec now asks.
+    pub(crate) is_shrinking: bool,
+}
+
+/// What a pod requests of the resources that we offer.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Holds {
+    pub(crate) batch: Resources,
+    pub(crate) mid: Resources,
+}
+
+impl Holds {
+    /// The keys of which it holds any.
+    pub(crate) fn amounts(&self) -> impl Iterator<Item = (Key, i64)> + use<> {
+        let amounts = [
+            (Key::BatchCpu, self.batch.cpu.units()),
+            (Key::BatchMemory, self.batch.memory.units()),
+            (Key::MidCpu, self.mid.cpu.units()),
+            (Key::MidMemory, self.mid.memory.units()),
+        ];
+        amounts.into_iter().filter(|(_, amount)| *amount > 0)
+    }
+}
+
+/// The node of a pod that is bound and has not finished. A pod in phase Unknown may well be running.
+pub(crate) fn node_of_live_pod(pod: &Pod) -> Option<&str> {
+    let is_finished = matches!(phase(pod), Some("Succeeded" | "Failed"));
+    pod.spec.as_ref()?.node_name.as_deref().filter(|name| !name.is_empty() && !is_finished)
+}
+
+fn phase(pod: &Pod) -> Option<&str> {
+    pod.status.as_ref()?.phase.as_deref()
+}
+
+impl PodFacts {
+    pub(crate) fn new(pod: &Pod) -> Result<Self, BadQuantity> {
+        let (metadata, empty) = (&pod.metadata, PodSpec::default());
+        let spec = pod.spec.as_ref().unwrap_or(&empty);
+        let label = |name| metadata.labels.as_ref()?.get(name).map(String::as_str);
+        let holds = Holds {
+            batch: extended_request(spec, Key::BatchCpu, Key::BatchMemory)?,
+            mid: extended_request(spec, Key::MidCpu, Key::MidMemory)?,
+        };
+
+        let kube_qos = kube_qos(pod, spec)?;
+        let labelled_qos = label(names::POD_QOS).and_then(Qos::from_name);
+        let qos = labelled_qos.unwrap_or(kube_qos.default_qos());
+        let stated = match label(names::POD_PRIORITY) {
+            Some(name) => Priority::from_name(name),
+            None => spec.priority.and_then(priority_of_number),
+        };
+        let is_critical = spec.priority >= Some(CRITICAL_PRIORITY) && labelled_qos != Some(Qos::Be);
+        let is_spared = stated.is_none() && qos == Qos::Be && is_critical;
+        let priority = match stated.unwrap_or(qos.default_priority()) {
+            _ if is_spared => Priority::Prod,
+            // Outside the BE root nothing holds it back.
+            Priority::Batch | Priority::Free if !holds.batch.is_zero() && kube_qos != KubeQos::BestEffort => {
+                Priority::Prod
+            }
+            priority => priority,
+        };
+
+        let request = native_request(pod, spec, priority, true)?;
+        let uid = annotation(metadata, names::POD_MIRROR).or(metadata.uid.as_deref());
+        let [namespace, name] = [&metadata.namespace, &metadata.name].map(|part| part.as_deref().unwrap_or_default());
+        Ok(Self {
+            name: format!("{namespace}/{name}").into(),
+            uid: uid.unwrap_or_default().into(),
+            priority,
+            qos,
+            kube_qos,
+            request,
+            holds,
+            numa_nodes: annotation(metadata, names::POD_NUMA).map(numa_nodes).unwrap_or_default(),
+            is_terminating: metadata.deletion_timestamp.is_some(),
+            is_phase_unknown: phase(pod) == Some("Unknown"),
+            is_spared,
+            is_shrinking: request != native_request(pod, spec, priority, false)?,
+        })
+    }
+
+    pub(crate) fn class(&self) -> Class {
+        Class::new(self.priority, self.qos)
+    }
+
+    /// A Pod from which `new` gives the same figures. Its pod-level request stands for all its containers'.
+    pub(crate) fn to_json(&self, node_name: &str) -> Value {
+        let (namespace, name) = self.name.split_once('/').unwrap_or_default();
+        let holds: Value = self.holds.amounts().map(|(key, amount)| (key.name(), key.quantity(amount))).collect();
+        let mut pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"namespace": namespace, "name": name, "uid": self.uid},
+            "spec": {
+                "nodeName": node_name,
+                "resources": {"requests": native_json(self.request)},
+                "containers": [{"name": "all", "resources": {"requests": holds}}],
+            },
+            "status": {"phase": if self.is_phase_unknown { "Unknown" } else { "Running" }, "qosClass": self.kube_qos.name()},
+        });
+        if self.is_spared {
+            pod["spec"]["priority"] = CRITICAL_PRIORITY.into();
+        } else {
+            pod["metadata"]["labels"] =
+                json!({names::POD_PRIORITY: self.priority.name(), names::POD_QOS: self.qos.name()});
+        }
+        if !self.numa_nodes.is_empty() {
+            let nodes: Vec<Value> = self.numa_nodes.iter().map(|node| json!({"node": node})).collect();
+            pod["metadata"]["annotations"] = json!({names::POD_NUMA: json!({"numaNodeResources": nodes}).to_string()});
+        }
+        pod
+    }
+}
+
+fn priority_of_number(number: i32) -> Option<Priority> {
+    match number {
+        9000..=9999 => Some(Priority::Prod),
+        7000..=7999 => Some(Priority::Mid),
+        5000..=5999 => Some(Priority::Batch),
+        3000..=3999 => Some(Priority::Free),
+        _ => None,
+    }
+}
+
+/// The API server fills in the status; a hand-written snapshot may not. Guaranteed and Burstable count alike here.
+fn kube_qos(pod: &Pod, spec: &PodSpec) -> Result<KubeQos, BadQuantity> {
+    if let Some(qos) = pod.status.as_ref().and_then(|status| KubeQos::from_name(status.qos_class.as_ref()?)) {
+        return Ok(qos);
+    }
+    let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
+    for resources in containers.map(|container| &container.resources).chain([&spec.resources]).flatten() {
+        if !(native(resources.requests.as_ref())?.or_zero() + native(resources.limits.as_ref())?.or_zero()).is_zero() {
+            return Ok(KubeQos::Burstable);
+        }
+    }
+    Ok(KubeQos::BestEffort)
+}
+
+fn requests(resources: Option<&ResourceRequirements>) -> Option<&ResourceList> {
+    resources?.requests.as_ref()
+}
+
+fn is_sidecar(container: &Container) -> bool {
+    container.restart_policy.as_deref() == Some("Always")
+}
+
+/// The most that the containers ask at one time. `asks` is also told whether the container keeps running.
+fn peak(
+    spec: &PodSpec,
+    asks: impl Fn(&Container, bool) -> Result<Resources, BadQuantity>,
+) -> Result<Resources, BadQuantity> {
+    let (mut running, mut peak) = (Resources::default(), Resources::default());
+    for container in spec.init_containers.iter().flatten() {
+        let together = running + asks(container, is_sidecar(container))?;
+        if is_sidecar(container) {
+            running = together;
+        }
+        peak = peak.max(together);
+    }
+    for container in &spec.containers {
+        running = running + asks(container, true)?;
+    }
+    Ok(peak.max(running))
+}
+
+fn extended_request(spec: &PodSpec, cpu: Key, memory: Key) -> Result<Resources, BadQuantity> {
+    let asks = |list: Option<&ResourceList>| extended(list, cpu, memory).map(Usage::or_zero);
+    Ok(peak(spec, |container, _| asks(requests(container.resources.as_ref())))? + asks(spec.overhead.as_ref())?)
+}
+
+fn native_request(pod: &Pod, spec: &PodSpec, priority: Priority, with_status: bool) -> Result<Resources, BadQuantity> {
+    // A mid pod asks in `mid-*`, and takes that room from batch all the same.
+    let asks = |list: Option<&ResourceList>| {
+        let mid = extended(list.filter(|_| priority == Priority::Mid), Key::MidCpu, Key::MidMemory)?;
+        Ok(native(list)?.or_zero() + mid.or_zero())
+    };
+    let statuses = || {
+        let status = pod.status.iter().filter(|_| with_status);
+        status.flat_map(|status| [&status.container_statuses, &status.init_container_statuses]).flatten().flatten()
+    };
+    let containers = peak(spec, |container, keeps_running| {
+        let mut asked = asks(requests(container.resources.as_ref()))?;
+        // Until the kubelet has applied a resize, the container keeps what it had.
+        for status in statuses().filter(|status| keeps_running && status.name == container.name) {
+            asked =
+                asked.max(asks(requests(status.resources.as_ref()))?).max(asks(status.allocated_resources.as_ref())?);
+        }
+        Ok(asked)
+    })?;
+    let request = native(requests(spec.resources.as_ref()))?.or(containers) + asks(spec.overhead.as_ref())?;
+    Ok(request.max(Resources::default()))
+}
+
+/// A malformed annotation names no zone, which spreads the pod over all.
+fn numa_nodes(text: &str) -> Box<[i64]> {
+    let (nodes, _) = json::read(text, |reader, root| {
+        let fields = reader.fields(Some(root), &["numaNodeResources", "cpuset"]);
+        let entries = reader.list(fields.get("numaNodeResources"));
+        let nodes = entries.iter().map(|entry| {
+            let fields = reader.fields(Some(entry), &["node", "resources"]);
+            fields.get("node").and_then(|node| reader.integer(node)).unwrap_or(0)
+        });
+        nodes.collect()
+    });
+    nodes.unwrap_or_default()
+}

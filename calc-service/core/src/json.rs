@@ -1,0 +1,242 @@
+//! Reads the JSON in ConfigMaps and annotations as Go does, and finds every mistake with its place.
+//!
+//! Like Go: keys match in any letter case, the last of a repeated key wins, `null` is unset, unknown keys are
+//! skipped, and one value of the wrong type spoils the whole text.
+
+use std::fmt;
+
+use headroom_model::quantity::Quantity;
+use headroom_model::text::excerpt;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+/// The most that a ConfigMap can hold. Nesting is limited to 128 levels by the parser.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+/// Of each severity.
+const MAX_FINDINGS: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub severity: Severity,
+    /// Such as `nodeConfigs[0].enable`. Empty for the text as a whole.
+    pub path: String,
+    /// In bytes from the start of the text.
+    pub offset: usize,
+    pub message: String,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.path.is_empty() { f.write_str(&self.message) } else { write!(f, "{}: {}", self.path, self.message) }
+    }
+}
+
+/// A value that is not read yet: a slice of the text, so its place is known.
+#[derive(Clone, Debug)]
+pub(crate) struct Item<'a> {
+    raw: &'a str,
+    path: String,
+}
+
+impl Item<'_> {
+    pub(crate) fn is_null(&self) -> bool {
+        self.raw == "null"
+    }
+
+    pub(crate) fn path(&self) -> &str {
+        &self.path
+    }
+}
+
+/// The known members of an object, in order, under their proper names.
+pub(crate) struct Fields<'a>(pub(crate) Vec<(&'static str, Item<'a>)>);
+
+impl<'a> Fields<'a> {
+    pub(crate) fn get(&self, name: &str) -> Option<&Item<'a>> {
+        self.0.iter().rev().find(|(key, _)| *key == name).map(|(_, item)| item).filter(|item| !item.is_null())
+    }
+}
+
+pub(crate) struct Reader<'a> {
+    text: &'a str,
+    findings: Vec<Finding>,
+    /// The first finding that spoils the whole text.
+    refusal: Option<String>,
+}
+
+/// Reads a text with `read_root`. The result is an error if anything in it was refused.
+pub(crate) fn read<'a, T>(
+    text: &'a str,
+    read_root: impl FnOnce(&mut Reader<'a>, &Item<'a>) -> T,
+) -> (Result<T, String>, Vec<Finding>) {
+    let mut reader = Reader { text, findings: Vec::new(), refusal: None };
+    let value = reader.root().map(|root| read_root(&mut reader, &root));
+    reader.findings.sort_by_key(|finding| finding.offset);
+    (value.filter(|_| reader.refusal.is_none()).ok_or(reader.refusal.unwrap_or_default()), reader.findings)
+}
+
+impl<'a> Reader<'a> {
+    fn root(&mut self) -> Option<Item<'a>> {
+        // `kubectl create configmap --from-file` keeps an editor's byte-order mark.
+        let text = self.text.trim_start_matches('\u{feff}');
+        let whole = |raw| Item { raw, path: String::new() };
+        if text.len() > MAX_TEXT_BYTES {
+            self.refuse(&whole(text), "larger than the limit of 1 MiB");
+            return None;
+        }
+        let Err(error) = serde_json::from_str::<serde_json::Value>(text) else { return Some(whole(text.trim())) };
+        let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
+        let message = error.to_string();
+        let message = match message.split(" at line ").next().unwrap_or_default() {
+            "recursion limit exceeded" => "nested deeper than the limit of 128 levels".to_owned(),
+            cause => format!("not JSON: {cause}"),
+        };
+        self.refuse(&whole(&text[offset..]), message);
+        self.refusal =
+            self.refusal.take().map(|why| format!("{why} at line {}, column {}", error.line(), error.column()));
+        None
+    }
+
+    fn find(&mut self, severity: Severity, item: &Item<'a>, message: String) -> String {
+        let offset = item.raw.as_ptr().addr() - self.text.as_ptr().addr();
+        let finding = Finding { severity, path: item.path.clone(), offset, message };
+        let text = finding.to_string();
+        if self.findings.iter().filter(|other| other.severity == severity).count() < MAX_FINDINGS {
+            self.findings.push(finding);
+        }
+        text
+    }
+
+    pub(crate) fn warn(&mut self, item: &Item<'a>, message: impl Into<String>) {
+        self.find(Severity::Warning, item, message.into());
+    }
+
+    /// A mistake that spoils only its own part. Returns it as a line of text.
+    pub(crate) fn error(&mut self, item: &Item<'a>, message: impl Into<String>) -> String {
+        self.find(Severity::Error, item, message.into())
+    }
+
+    /// A mistake that spoils the whole text.
+    pub(crate) fn refuse(&mut self, item: &Item<'a>, message: impl Into<String>) {
+        let text = self.error(item, message);
+        self.escalate(Some(&text));
+    }
+
+    /// Lets an error that was already found spoil the whole text.
+    pub(crate) fn escalate(&mut self, error: Option<&String>) {
+        self.refusal = self.refusal.take().or_else(|| error.cloned());
+    }
+
+    fn expect<T>(&mut self, item: &Item<'a>, expected: &str, value: Option<T>) -> Option<T> {
+        if value.is_none() {
+            self.refuse(item, format!("expected {expected}, found {}", excerpt(item.raw)));
+        }
+        value
+    }
+
+    pub(crate) fn boolean(&mut self, item: &Item<'a>) -> Option<bool> {
+        self.expect(item, "true or false", item.raw.parse().ok())
+    }
+
+    pub(crate) fn integer(&mut self, item: &Item<'a>) -> Option<i64> {
+        self.expect(item, "a whole number", item.raw.parse().ok())
+    }
+
+    pub(crate) fn float(&mut self, item: &Item<'a>) -> Option<f64> {
+        self.expect(item, "a number", item.raw.parse().ok())
+    }
+
+    /// `null` is the empty string.
+    pub(crate) fn string(&mut self, item: &Item<'a>) -> Option<String> {
+        self.expect(
+            item,
+            "a string",
+            serde_json::from_str::<Option<String>>(item.raw).ok().map(Option::unwrap_or_default),
+        )
+    }
+
+    pub(crate) fn string_field(&mut self, fields: &Fields<'a>, name: &str) -> String {
+        fields.get(name).and_then(|item| self.string(item)).unwrap_or_default()
+    }
+
+    /// A string or a bare number; `null` is zero.
+    pub(crate) fn quantity(&mut self, item: &Item<'a>) -> Option<Quantity> {
+        let quantity = if item.is_null() { Some(Quantity::default()) } else { item.raw.trim_matches('"').parse().ok() };
+        self.expect(item, "a quantity such as 2, 500m or 4Gi", quantity)
+    }
+
+    /// Absent is empty, here and for objects.
+    pub(crate) fn list(&mut self, item: Option<&Item<'a>>) -> Vec<Item<'a>> {
+        let Some(item) = item.filter(|item| !item.is_null()) else { return Vec::new() };
+        let elements = self.expect(item, "a list", serde_json::from_str::<Vec<&RawValue>>(item.raw).ok());
+        let child =
+            |(index, raw): (usize, &'a RawValue)| Item { raw: raw.get(), path: format!("{}[{index}]", item.path) };
+        elements.into_iter().flatten().enumerate().map(child).collect()
+    }
+
+    /// An object whose keys are data.
+    pub(crate) fn map(&mut self, item: Option<&Item<'a>>) -> Vec<(String, Item<'a>)> {
+        self.members(item).into_iter().map(|(key, _, value)| (key, value)).collect()
+    }
+
+    /// An object whose keys are `known`.
+    pub(crate) fn fields(&mut self, item: Option<&Item<'a>>, known: &[&'static str]) -> Fields<'a> {
+        let mut fields: Vec<(&'static str, Item<'a>)> = Vec::new();
+        for (key, key_item, value) in self.members(item) {
+            let Some(name) = known.iter().find(|name| name.eq_ignore_ascii_case(&key)) else {
+                self.warn(&key_item, unknown("key", &key, known));
+                continue;
+            };
+            if fields.iter().rev().any(|(other, _)| other == name) {
+                self.warn(&key_item, "given more than once; the last wins");
+            }
+            fields.push((name, value));
+        }
+        Fields(fields)
+    }
+
+    /// Each key, its place, and its value.
+    fn members(&mut self, item: Option<&Item<'a>>) -> Vec<(String, Item<'a>, Item<'a>)> {
+        let Some(item) = item.filter(|item| !item.is_null()) else { return Vec::new() };
+        let members = serde_json::Deserializer::from_str(item.raw).deserialize_map(Members).ok();
+        let child = |(raw_key, raw): (&'a RawValue, &'a RawValue)| {
+            let key: String = serde_json::from_str(raw_key.get()).unwrap_or_default();
+            let path = if item.path.is_empty() { excerpt(&key) } else { format!("{}.{}", item.path, excerpt(&key)) };
+            (key, Item { raw: raw_key.get(), path: path.clone() }, Item { raw: raw.get(), path })
+        };
+        self.expect(item, "an object", members).into_iter().flatten().map(child).collect()
+    }
+}
+
+/// Says that a word is unknown, and which known one is nearest.
+pub(crate) fn unknown(what: &str, word: &str, known: &[&str]) -> String {
+    let word = excerpt(word).to_lowercase();
+    match known.iter().min_by_key(|name| strsim::osa_distance(&word, &name.to_lowercase())) {
+        Some(nearest) => format!("unknown {what}, ignored; the nearest known one is {nearest}"),
+        None => format!("unknown {what}, ignored"),
+    }
+}
+
+/// Keeps order and repeats, which a map would lose.
+struct Members;
+
+impl<'a> Visitor<'a> for Members {
+    type Value = Vec<(&'a RawValue, &'a RawValue)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
+}

@@ -1,0 +1,19 @@
+//! The decisions of calc-service: what each node can offer, why, and when to write it.
+//!
+//! Pure: no I/O, and time is an argument. Internal to Headroom: nothing here is a stable Rust API.
+
+mod calculation;
+mod cluster;
+mod config;
+mod facts;
+mod json;
+mod names;
+mod notes;
+mod publish;
+mod snapshot;
+
+pub use cluster::{Cluster, Effect, Notice, Source, Subject};
+pub use config::{Check, KEYS, check};
+pub use json::{Finding, Severity};
+pub use publish::{Reason, Target, Write};
+pub use snapshot::{BadSnapshot, Snapshot};

@@ -1,0 +1,17 @@
+//! The labels and annotations that Headroom reads or writes. All but the mark are Koordinator's or Kubernetes'.
+
+pub(crate) const POD_QOS: &str = "koordinator.sh/qosClass";
+pub(crate) const POD_PRIORITY: &str = "koordinator.sh/priority-class";
+pub(crate) const POD_NUMA: &str = "scheduling.koordinator.sh/resource-status";
+pub(crate) const POD_MIRROR: &str = "kubernetes.io/config.mirror";
+
+pub(crate) const RESERVATION: &str = "node.koordinator.sh/reservation";
+pub(crate) const THIRD_PARTY: &str = "node.koordinator.sh/thirdPartyAllocations";
+pub(crate) const RAW_ALLOCATABLE: &str = "node.koordinator.sh/raw-allocatable";
+pub(crate) const STRATEGY: &str = "node.koordinator.sh/colocation-strategy";
+pub(crate) const NORMALIZATION_ENABLED: &str = "node.koordinator.sh/cpu-normalization-enabled";
+
+pub(crate) const ORIGIN: &str = "node.koordinator.sh/originExtendedAllocatable";
+pub(crate) const RATIO: &str = "node.koordinator.sh/cpu-normalization-ratio";
+/// On each object whose figures are ours. Koordinator writes the same keys, and we must never clean up its.
+pub(crate) const MARK: &str = "headroom.io/managed";

@@ -1,0 +1,38 @@
+//! Telling an accident, which is repaired at once, from a second writer, who is not fought.
+
+use std::time::{Duration, Instant};
+
+/// Repairs in a row that are still taken for accidents.
+const TOLERATED: u32 = 5;
+/// Repairs further apart are not in a row. Koordinator rewrites a Node at least every five minutes.
+const MEMORY: Duration = Duration::from_secs(600);
+const FIRST_PAUSE: Duration = Duration::from_secs(60);
+const MAX_DOUBLINGS: u32 = 4;
+
+#[derive(Debug, Default)]
+pub(super) struct Contest {
+    repairs: u32,
+    repaired_at: Option<Instant>,
+    /// Stays set until our values are back.
+    pub(super) paused_until: Option<Instant>,
+}
+
+impl Contest {
+    /// Whether to hold back, given whether our values are gone from the object.
+    pub(super) fn holds_back(&mut self, now: Instant, is_tampered: bool) -> bool {
+        if !is_tampered {
+            self.paused_until = None;
+        } else if self.paused_until.is_none() {
+            if self.repaired_at.is_none_or(|then| now - then > MEMORY) {
+                self.repairs = 0;
+            }
+            let pause = |excess: u32| now + FIRST_PAUSE * (1 << excess.min(MAX_DOUBLINGS));
+            self.paused_until = self.repairs.checked_sub(TOLERATED).map(pause);
+        }
+        self.paused_until.is_some_and(|until| now < until)
+    }
+
+    pub(super) fn repaired(&mut self, now: Instant) {
+        *self = Self { repairs: self.repairs.saturating_add(1), repaired_at: Some(now), paused_until: None };
+    }
+}

@@ -1,0 +1,207 @@
+//! All of one node's publishing: its Node and its NodeResourceTopology, and whose they are.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use headroom_model::answer::{Answer, Key, Values};
+
+use super::contest::Contest;
+use super::publisher::{Plan, Publisher, Upkeep, Wish};
+use super::{Reason, Target, Write, patch};
+use crate::config::Settings;
+use crate::facts::{NodeFacts, Topology, ZoneKey};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Writer,
+    /// The Node is ours, and keeps what it has until the node reports to this process.
+    Waiting,
+    /// `headroom-config` leaves the Node to another writer.
+    Unselected,
+    /// `--shadow`
+    Shadow,
+}
+
+/// What a decision is made from.
+pub(crate) struct View<'a> {
+    pub(crate) role: Role,
+    pub(crate) node: &'a NodeFacts,
+    pub(crate) topology: Option<&'a Topology>,
+    pub(crate) answer: &'a Answer,
+    pub(crate) settings: &'a Settings,
+    /// Held by the pods that count towards the floor.
+    pub(crate) counted: Values,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Outlet {
+    node: Publisher<Key>,
+    zones: Publisher<ZoneKey>,
+    settings: Option<Settings>,
+    /// The ratio annotation, when it was last seen to be right.
+    settled_ratio: Option<String>,
+    pub(crate) failed_writes: u64,
+    pub(crate) write_error: Option<String>,
+}
+
+impl Outlet {
+    pub(crate) fn owns_node(&self) -> bool {
+        self.node.owns_any()
+    }
+
+    pub(crate) fn is_contested(&self) -> bool {
+        self.node.contest.paused_until.or(self.zones.contest.paused_until).is_some()
+    }
+
+    /// A Node that is made again has lost our keys through nobody's fault.
+    pub(crate) fn forgive(&mut self) {
+        self.node.contest = Contest::default();
+    }
+
+    /// Never above our last write or, on a Node that is not ours yet, above what it shows.
+    pub(crate) fn floor(&self, node: &NodeFacts, counted: &Values) -> Values {
+        let published = if self.owns_node() { &self.node.written() } else { &node.shown.allocatable };
+        let floors = counted.iter().filter_map(|(key, held)| Some((*key, *held.min(published.get(key)?))));
+        floors.filter(|(_, floor)| *floor > 0).collect()
+    }
+
+    /// Why a write to `target` is due, if one is.
+    pub(crate) fn due(&mut self, now: Instant, view: &View<'_>, target: Target) -> Option<Reason> {
+        match target {
+            Target::Node => self.plan_node(now, view).map(|plan| plan.reason),
+            Target::Topology => self.plan_zones(now, view).map(|plan| plan.reason),
+        }
+    }
+
+    /// The write that is due. No other to this target is planned until `finish`.
+    pub(crate) fn begin(&mut self, now: Instant, view: &View<'_>, target: Target) -> Option<Write> {
+        let (reason, patch) = match target {
+            Target::Node => {
+                let plan = self.plan_node(now, view)?;
+                let plan = self.node.in_flight.insert(plan);
+                (plan.reason, patch::for_node(plan, view.node, view.answer))
+            }
+            Target::Topology => {
+                let (plan, topology) = (self.plan_zones(now, view)?, view.topology?);
+                let plan = self.zones.in_flight.insert(plan);
+                (plan.reason, patch::for_topology(plan, topology))
+            }
+        };
+        Some(Write { node: view.node.name.clone(), target, reason, patch })
+    }
+
+    pub(crate) fn finish(&mut self, now: Instant, target: Target, outcome: Result<(), String>) {
+        match (target, &outcome) {
+            (Target::Node, Ok(())) => self.node.succeeded(now),
+            (Target::Node, Err(_)) => self.node.failed(now),
+            (Target::Topology, Ok(())) => self.zones.succeeded(now),
+            (Target::Topology, Err(_)) => self.zones.failed(now),
+        }
+        self.failed_writes += u64::from(outcome.is_err());
+        self.write_error = outcome.err();
+    }
+
+    pub(crate) fn wake_at(&self, now: Instant, settings: &Settings) -> Option<Instant> {
+        self.node.wake_at(now, settings).into_iter().chain(self.zones.wake_at(now, settings)).min()
+    }
+
+    fn notice_settings(&mut self, settings: &Settings) {
+        if self.settings.replace(*settings).is_some_and(|before| before != *settings) {
+            (self.node.is_reconfigured, self.zones.is_reconfigured) = (true, true);
+        }
+    }
+
+    fn plan_node(&mut self, now: Instant, view: &View<'_>) -> Option<Plan<Key>> {
+        let View { node, answer, .. } = view;
+        let shown = &node.shown;
+        self.notice_settings(view.settings);
+        if let Some(decided) = by_role(&mut self.node, now, view.role, shown.is_marked, || shown.allocatable.clone()) {
+            return decided;
+        }
+
+        // With no figures there is no new room: the floor stays, on a Node that is ours.
+        let is_ours = self.owns_node() || !answer.figures.is_empty();
+        let floor = if is_ours { self.floor(node, &view.counted) } else { Values::new() };
+        let wish = |key| {
+            let (computed, floor) = (answer.figures.get(&key).map(|figure| figure.value), floor.get(&key).copied());
+            Some((key, Wish { value: computed.max(floor)?, is_floor: floor >= computed }))
+        };
+        let wishes: BTreeMap<Key, Wish> = Key::ALL.into_iter().filter_map(wish).collect();
+
+        let written = self.node.written();
+        let are_keys_intact = written.is_empty() || (shown.allocatable == written && shown.capacity == written);
+        let upkeep = if !are_keys_intact || shown.is_marked != self.owns_node() {
+            Upkeep::Tampered
+        } else {
+            self.ratio_upkeep(answer.cpu_ratio.as_ref().filter(|_| !wishes.is_empty()), shown.ratio.as_ref())
+        };
+        self.node.plan(now, &wishes, upkeep, view.settings)
+    }
+
+    fn ratio_upkeep(&mut self, wanted: Option<&String>, shown: Option<&String>) -> Upkeep {
+        let number = |text: Option<&String>| text?.parse::<f64>().ok();
+        let Some(wanted_number) = number(wanted) else { return Upkeep::Intact };
+        if number(shown).is_some_and(|shown| (shown - wanted_number).abs() <= 0.01) {
+            self.settled_ratio = wanted.cloned();
+            Upkeep::Intact
+        } else if self.settled_ratio.as_ref() == wanted {
+            Upkeep::Tampered
+        } else {
+            Upkeep::Outdated
+        }
+    }
+
+    fn plan_zones(&mut self, now: Instant, view: &View<'_>) -> Option<Plan<ZoneKey>> {
+        let Some(topology) = view.topology else {
+            self.zones = Publisher::default();
+            return None;
+        };
+        let shown = topology.shown();
+        let allocatable = || shown.iter().filter_map(|(key, [_, amount, _])| Some((key.clone(), (*amount)?))).collect();
+        if let Some(decided) = by_role(&mut self.zones, now, view.role, topology.is_marked, allocatable) {
+            return decided;
+        }
+
+        let figures =
+            view.answer.zones.iter().flat_map(|(zone, figures)| figures.iter().map(move |entry| (zone, entry)));
+        let wishes =
+            figures.map(|(zone, (key, figure))| ((zone.clone(), *key), Wish { value: figure.value, is_floor: false }));
+        let are_keys_intact =
+            self.zones.written().iter().all(|(key, value)| shown.get(key) == Some(&[Some(*value); 3]));
+        let is_intact = are_keys_intact && topology.is_marked == self.zones.owns_any();
+        self.zones.plan(
+            now,
+            &wishes.collect(),
+            if is_intact { Upkeep::Intact } else { Upkeep::Tampered },
+            view.settings,
+        )
+    }
+}
+
+/// Takes over what an earlier process marked, and gives the decision where the role alone makes it.
+fn by_role<K: Ord + Clone>(
+    publisher: &mut Publisher<K>,
+    now: Instant,
+    role: Role,
+    is_marked: bool,
+    shown: impl FnOnce() -> BTreeMap<K, i64>,
+) -> Option<Option<Plan<K>>> {
+    if publisher.in_flight.is_some() {
+        return Some(None);
+    }
+    match role {
+        Role::Shadow => Some(None),
+        Role::Unselected => {
+            publisher.adopt(now, BTreeMap::new());
+            let hand_back = Plan { reason: Reason::HandBack, values: BTreeMap::new() };
+            Some(publisher.unless_failing(now, hand_back).filter(|_| is_marked))
+        }
+        // While waiting, follow the object: during a rolling upgrade the old process may still be writing it.
+        Role::Waiting | Role::Writer => {
+            if role == Role::Waiting || (is_marked && !publisher.owns_any()) {
+                publisher.adopt(now, if is_marked { shown() } else { BTreeMap::new() });
+            }
+            (role == Role::Waiting).then_some(None)
+        }
+    }
+}

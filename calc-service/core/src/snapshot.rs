@@ -1,0 +1,217 @@
+//! A snapshot: all the inputs of one node's calculation, as a document.
+//!
+//! A stored format: users keep these files. Keys may be added, never changed.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use headroom_model::answer::Answer;
+use headroom_model::class::{Class, PodUid, Priority, Qos};
+use headroom_model::report::{CpuInfo, HostAppUsage, PodUsage, Report};
+use headroom_model::units::{Amount, Pair, Usage};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::calculation::{self, Inputs};
+use crate::config::{Config, Data};
+use crate::facts::{NodeFacts, PodFacts, Topology, node_of_live_pod};
+
+#[derive(Debug, Deserialize)]
+#[serde(expecting = "a snapshot: an object with now, node, pods, config and report")]
+pub struct Snapshot {
+    now: Timestamp,
+    node: Node,
+    #[serde(default, deserialize_with = "pod_list")]
+    pods: Vec<Pod>,
+    /// Absent if there is no ConfigMap.
+    config: Option<Data>,
+    report: Option<ReportDocument>,
+    topology: Option<Value>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {why}")]
+pub struct BadSnapshot {
+    place: String,
+    why: String,
+}
+
+fn at<E: ToString>(place: impl Into<String>) -> impl FnOnce(E) -> BadSnapshot {
+    |error| BadSnapshot { place: place.into(), why: error.to_string() }
+}
+
+/// A plain list, or the object with `items` that `kubectl get pods -o json` prints.
+fn pod_list<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Pod>, D::Error> {
+    let pods = match Value::deserialize(deserializer)? {
+        Value::Object(mut list) if list.contains_key("items") => list.remove("items").unwrap_or_default(),
+        pods => pods,
+    };
+    let pods: Option<Vec<Pod>> = serde_path_to_error::deserialize(pods).map_err(serde::de::Error::custom)?;
+    Ok(pods.unwrap_or_default())
+}
+
+impl Snapshot {
+    /// The same calculation that calc-service runs, with no history behind it.
+    pub fn evaluate(&self) -> Result<Answer, BadSnapshot> {
+        let node = NodeFacts::new(&self.node).map_err(at("node"))?;
+        let pods = (self.pods.iter().enumerate().filter(|(_, pod)| node_of_live_pod(pod) == Some(&node.name)))
+            .map(|(index, pod)| PodFacts::new(pod).map_err(at(format!("pods[{index}]"))))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut config = Config::missing("there is no ConfigMap".into());
+        if let Some(data) = &self.config {
+            config.update(data);
+        }
+        let document = self.report.as_ref();
+        let age = |time| Duration::try_from(self.now.duration_since(time)).unwrap_or_default();
+        Ok(calculation::explain(&Inputs {
+            node: &node,
+            config: calculation::effective(&config, &node),
+            pods: pods.iter().collect(),
+            departed: &document.map(ReportDocument::pod_names).unwrap_or_default(),
+            report: document.map(ReportDocument::report).transpose()?.as_ref(),
+            report_age: document.and_then(|document| document.time).map(age),
+            topology: self.topology.as_ref().map(|object| Topology::new(&ObjectMeta::default(), object)).as_ref(),
+        }))
+    }
+}
+
+/// The document from which `evaluate` computes the same figures as from `inputs`.
+pub(crate) fn of(inputs: &Inputs<'_>, now: Timestamp) -> Value {
+    let name = &inputs.node.name;
+    let mut snapshot = json!({
+        "now": now,
+        "node": inputs.node.to_json(),
+        "pods": inputs.pods.iter().map(|pod| pod.to_json(name)).collect::<Vec<_>>(),
+    });
+    if let Some(data) = inputs.config.data() {
+        snapshot["config"] = json!(data);
+    }
+    if let Some(report) = inputs.report {
+        let time = inputs.report_age.and_then(|age| now.checked_sub(age).ok());
+        snapshot["report"] = json!(ReportDocument::new(report, time, inputs.departed));
+    }
+    if let Some(topology) = inputs.topology {
+        snapshot["topology"] = topology.to_json(name);
+    }
+    snapshot
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ReportDocument {
+    /// When it was received.
+    time: Option<Timestamp>,
+    node: Option<UsageDocument>,
+    system: Option<UsageDocument>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prod_reclaimable: Option<UsageDocument>,
+    pods: Option<Vec<MetricDocument>>,
+    host_applications: Option<Vec<MetricDocument>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu_info: Option<CpuInfo>,
+    cpu_surge: bool,
+    memory_surge: bool,
+}
+
+/// Of a pod or a host application.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+struct MetricDocument {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    uid: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    namespace: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    name: String,
+    priority: Option<String>,
+    qos: Option<String>,
+    usage: Option<UsageDocument>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct UsageDocument {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu_milli: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory_bytes: Option<u64>,
+}
+
+fn usage_document(usage: Usage) -> Option<UsageDocument> {
+    let (cpu_milli, memory_bytes) = (usage.cpu.map(Amount::unsigned), usage.memory.map(Amount::unsigned));
+    (!usage.is_unknown()).then_some(UsageDocument { cpu_milli, memory_bytes })
+}
+
+fn usage(document: Option<UsageDocument>, place: &str) -> Result<Usage, BadSnapshot> {
+    let UsageDocument { cpu_milli, memory_bytes } = document.unwrap_or_default();
+    Usage::checked(cpu_milli, memory_bytes).map_err(at(format!("report.{place}")))
+}
+
+impl MetricDocument {
+    fn new(class: Class, usage: Usage) -> Self {
+        let (priority, qos) = (class.priority.map(Priority::name), class.qos.map(Qos::name));
+        Self {
+            priority: priority.map(Into::into),
+            qos: qos.map(Into::into),
+            usage: usage_document(usage),
+            ..Self::default()
+        }
+    }
+
+    fn class(&self) -> Class {
+        Class::from_names(self.priority.as_deref().unwrap_or_default(), self.qos.as_deref().unwrap_or_default())
+    }
+}
+
+impl ReportDocument {
+    fn new(report: &Report, time: Option<Timestamp>, names: &BTreeMap<PodUid, Box<str>>) -> Self {
+        let pods = report.pods.iter().map(|pod| {
+            let (namespace, name) = names.get(&pod.uid).and_then(|name| name.split_once('/')).unwrap_or_default();
+            let (uid, namespace, name) = (pod.uid.to_string(), namespace.into(), name.into());
+            MetricDocument { uid, namespace, name, ..MetricDocument::new(pod.class, pod.usage) }
+        });
+        let host_applications = (report.host_apps.iter())
+            .map(|app| MetricDocument { name: app.name.clone(), ..MetricDocument::new(app.class, app.usage) });
+        Self {
+            time,
+            node: usage_document(report.node),
+            system: usage_document(report.system),
+            prod_reclaimable: usage_document(report.prod_reclaimable),
+            pods: Some(pods.collect()),
+            host_applications: Some(host_applications.collect()),
+            cpu_info: report.cpu_info.clone(),
+            cpu_surge: report.surge.cpu,
+            memory_surge: report.surge.memory,
+        }
+    }
+
+    fn pod_names(&self) -> BTreeMap<PodUid, Box<str>> {
+        let named = self.pods.iter().flatten().filter(|pod| !pod.name.is_empty());
+        named.map(|pod| (pod.uid.as_str().into(), format!("{}/{}", pod.namespace, pod.name).into())).collect()
+    }
+
+    fn report(&self) -> Result<Report, BadSnapshot> {
+        let pods = self.pods.iter().flatten().map(|pod| {
+            Ok(PodUsage { uid: pod.uid.as_str().into(), class: pod.class(), usage: usage(pod.usage, "pods")? })
+        });
+        let host_apps = self.host_applications.iter().flatten().map(|app| {
+            Ok(HostAppUsage {
+                name: app.name.clone(),
+                class: app.class(),
+                usage: usage(app.usage, "hostApplications")?,
+            })
+        });
+        Ok(Report {
+            node: usage(self.node, "node")?,
+            system: usage(self.system, "system")?,
+            prod_reclaimable: usage(self.prod_reclaimable, "prodReclaimable")?,
+            pods: pods.collect::<Result<_, _>>()?,
+            host_apps: host_apps.collect::<Result<_, _>>()?,
+            cpu_info: self.cpu_info.clone(),
+            surge: Pair { cpu: self.cpu_surge, memory: self.memory_surge },
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! Reaching the API server.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+
+/// The client has no deadline of its own, and retries a busy server many times.
+const WRITE_DEADLINE: Duration = Duration::from_secs(5);
+
+/// The name on our writes and Events.
+pub(crate) const MANAGER: &str = "headroom";
+
+pub(crate) async fn client(kubeconfig: Option<&Path>) -> Result<Client> {
+    let config = match kubeconfig {
+        Some(path) => {
+            let read = async {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
+            };
+            read.await.with_context(|| format!("cannot use the kubeconfig {}", path.display()))?
+        }
+        None => Config::infer().await.context("cannot find a cluster; pass --kubeconfig")?,
+    };
+    tracing::info!("using the API server at {}", config.cluster_url);
+    Ok(Client::try_from(config)?)
+}
+
+pub(crate) fn topologies(client: &Client) -> Api<DynamicObject> {
+    let kind = GroupVersionKind::gvk("topology.node.k8s.io", "v1alpha1", "NodeResourceTopology");
+    Api::all_with(client.clone(), &ApiResource::from_gvk_with_plural(&kind, "noderesourcetopologies"))
+}
+
+pub(crate) async fn with_deadline<T>(write: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    match tokio::time::timeout(WRITE_DEADLINE, write).await {
+        Ok(outcome) => outcome.map_err(|error| anyhow!(describe(&error))),
+        Err(_) => Err(anyhow!("no answer within {WRITE_DEADLINE:?}")),
+    }
+}
+
+/// The API server's refusal, if that is what an error comes down to.
+pub(crate) fn refusal<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a kube::core::Status> {
+    std::iter::successors(Some(error), |error| error.source()).find_map(|error| match error.downcast_ref() {
+        Some(kube::Error::Api(status)) => Some(&**status),
+        _ => error.downcast_ref::<Box<kube::core::Status>>().map(|status| &**status),
+    })
+}
+
+/// In the API server's own words, where it gave any.
+pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    match refusal(error) {
+        Some(status) => headroom_model::text::printable(&format!("{} ({})", status.message.trim(), status.code)),
+        None => headroom_rpc::process::describe(error),
+    }
+}

@@ -1,0 +1,89 @@
+//! Tells the operator: every notice goes to the log, and some become Kubernetes Events.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use headroom_calc_core::{Notice, Subject};
+use headroom_model::text::printable;
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::Client;
+use kube::runtime::events::{Event, EventType, Recorder, Reporter};
+use tokio::sync::mpsc;
+
+use crate::api;
+use crate::flags::Flags;
+
+/// When a whole cluster degrades at once, the Events past this many are only logged.
+const QUEUE: usize = 100;
+const GAP: Duration = Duration::from_millis(200);
+/// The API server refuses a longer note.
+const MAX_NOTE_BYTES: usize = 1024;
+
+pub(crate) struct Announcer {
+    config_map: String,
+    events: mpsc::Sender<Notice>,
+}
+
+impl Announcer {
+    pub(crate) fn announce(&self, notice: Notice) {
+        let line = printable(&match &notice.subject {
+            Subject::Node { name, .. } => format!("Node {name}: {}", notice.message),
+            Subject::ConfigMap { .. } => format!("ConfigMap {}: {}", self.config_map, notice.message),
+        });
+        match notice.is_warning {
+            true => tracing::warn!("{line}"),
+            false => tracing::info!("{line}"),
+        }
+        if notice.event.is_some() && self.events.try_send(notice).is_err() {
+            tracing::debug!("too many Events are waiting, so that one is not recorded");
+        }
+    }
+}
+
+/// The announcer, and the task that records its Events.
+pub(crate) fn channel(client: Client, flags: &Flags) -> (Announcer, impl Future<Output = Result<()>> + use<>) {
+    let (events, receiver) = mpsc::channel(QUEUE);
+    let config_map = reference("ConfigMap", &flags.config_name, Some(&flags.config_namespace));
+    (Announcer { config_map: flags.config_map(), events }, record(client, config_map, receiver))
+}
+
+fn reference(kind: &str, name: &str, namespace: Option<&str>) -> ObjectReference {
+    ObjectReference {
+        api_version: Some("v1".into()),
+        kind: Some(kind.into()),
+        name: Some(name.into()),
+        namespace: namespace.map(Into::into),
+        ..ObjectReference::default()
+    }
+}
+
+async fn record(client: Client, config_map: ObjectReference, mut notices: mpsc::Receiver<Notice>) -> Result<()> {
+    let new_recorder = || Recorder::new(client.clone(), Reporter::from(api::MANAGER));
+    let for_nodes = new_recorder();
+    let mut was_failing = false;
+    while let Some(Notice { subject, is_warning, message, event }) = notices.recv().await {
+        // `kubectl describe` finds an object's Events by its UID.
+        let (recorder, regarding) = match subject {
+            Subject::Node { name, uid } => {
+                (&for_nodes, ObjectReference { uid: Some(uid), ..reference("Node", &name, None) })
+            }
+            // A recorder folds a repeat into the first Event and keeps its text, but each edit has its own mistake.
+            Subject::ConfigMap { uid } => (&new_recorder(), ObjectReference { uid: Some(uid), ..config_map.clone() }),
+        };
+        let note = printable(&message);
+        let event = Event {
+            type_: if is_warning { EventType::Warning } else { EventType::Normal },
+            reason: event.unwrap_or_default().into(),
+            note: Some(note[..note.floor_char_boundary(MAX_NOTE_BYTES)].into()),
+            action: "Offer".into(),
+            secondary: None,
+        };
+        let outcome = api::with_deadline(recorder.publish(&event, &regarding)).await;
+        if let (Err(error), false) = (&outcome, was_failing) {
+            tracing::warn!("cannot record Events: {error}");
+        }
+        was_failing = outcome.is_err();
+        tokio::time::sleep(GAP).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Holds the cluster state for all tasks, and carries out what follows from each change.
+//!
+//! The lock is never held across an await. Each stream gets the newest value only, so nothing queues.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use headroom_calc_core::{Cluster, Effect};
+use headroom_model::policy::Policy;
+use opentelemetry::metrics::Meter;
+use tokio::sync::{Notify, watch};
+use tokio::time::MissedTickBehavior;
+
+use crate::events::Announcer;
+
+/// How late a timer can be.
+const TICK: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub(crate) struct Hub(Arc<Shared>);
+
+struct Shared {
+    state: Mutex<State>,
+    announcer: Announcer,
+    changed: Notify,
+    writes_due: Notify,
+    is_ready: watch::Sender<bool>,
+}
+
+struct State {
+    cluster: Cluster,
+    /// One for each node whose stream is open. Dropping it ends the stream.
+    policies: HashMap<String, watch::Sender<Option<Policy>>>,
+    /// For each node that somebody follows.
+    followers: HashMap<String, watch::Sender<()>>,
+}
+
+impl Hub {
+    pub(crate) fn new(cluster: Cluster, announcer: Announcer, meter: &Meter) -> Self {
+        let hub = Self(Arc::new(Shared {
+            state: Mutex::new(State { cluster, policies: HashMap::new(), followers: HashMap::new() }),
+            announcer,
+            changed: Notify::new(),
+            writes_due: Notify::new(),
+            is_ready: watch::Sender::new(false),
+        }));
+        let gauge = |name: &'static str, description: &'static str, read: fn(&State) -> usize| {
+            let hub = hub.clone();
+            let gauge = meter.u64_observable_gauge(name).with_description(description);
+            gauge.with_callback(move |gauge| gauge.observe(read(&hub.lock()) as u64, &[])).build();
+        };
+        gauge("headroom.streams", "Nodes whose stream is open", |state| state.policies.len());
+        gauge("headroom.writes.queued", "Writes that are due and not begun", |state| state.cluster.queued_writes());
+        hub
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&Cluster) -> T) -> T {
+        read(&self.lock().cluster)
+    }
+
+    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut Cluster) -> T) -> T {
+        let outcome = change(&mut self.lock().cluster);
+        self.0.changed.notify_one();
+        outcome
+    }
+
+    /// Completes once everything has been listed.
+    pub(crate) async fn ready(self) {
+        // The sender lives as long as we do.
+        let _ = self.0.is_ready.subscribe().wait_for(|is_ready| *is_ready).await;
+    }
+
+    /// Completes once a write is queued.
+    pub(crate) async fn writes_due(&self) {
+        while self.read(Cluster::queued_writes) == 0 {
+            self.0.writes_due.notified().await;
+        }
+    }
+
+    /// Opens a node's stream, in place of any that it had.
+    pub(crate) fn connect(&self, node: &str) -> Connection {
+        let (sender, policies) = watch::channel(None);
+        self.lock().policies.insert(node.to_owned(), sender);
+        self.change(|cluster| cluster.set_connected(node, true));
+        Connection { hub: self.clone(), node: node.to_owned(), policies }
+    }
+
+    /// Ticks whenever the node's status may have changed.
+    pub(crate) fn follow(&self, node: &str) -> watch::Receiver<()> {
+        self.lock().followers.entry(node.to_owned()).or_default().subscribe()
+    }
+
+    pub(crate) async fn run(self) -> Result<()> {
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                () = self.0.changed.notified() => {}
+                _ = ticks.tick() => {
+                    let mut state = self.lock();
+                    state.cluster.tick(Instant::now());
+                    state.followers.retain(|_, followers| !followers.is_closed());
+                }
+            }
+            self.settle();
+        }
+    }
+
+    fn settle(&self) {
+        let mut state = self.lock();
+        for effect in state.cluster.settle(Instant::now()) {
+            match effect {
+                Effect::Notice(notice) => self.0.announcer.announce(notice),
+                Effect::Settled { node, policy } => {
+                    if let Some(stream) = state.policies.get(&node).filter(|stream| *stream.borrow() != policy) {
+                        stream.send_replace(policy);
+                    }
+                    if let Some(followers) = state.followers.get(&node) {
+                        followers.send_replace(());
+                    }
+                }
+            }
+        }
+        if state.cluster.queued_writes() > 0 {
+            self.0.writes_due.notify_one();
+        }
+        if !*self.0.is_ready.borrow() && state.cluster.awaited().is_empty() {
+            tracing::info!("ready: Nodes, Pods and the ConfigMap are listed");
+            self.0.is_ready.send_replace(true);
+        }
+    }
+}
+
+/// A node's claim on its name, for as long as its stream lasts.
+pub(crate) struct Connection {
+    hub: Hub,
+    pub(crate) node: String,
+    /// Closed once a newer stream has claimed the name.
+    pub(crate) policies: watch::Receiver<Option<Policy>>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if self.policies.has_changed().is_ok() {
+            self.hub.lock().policies.remove(&self.node);
+            self.hub.change(|cluster| cluster.set_connected(&self.node, false));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! `ReportService`: each node's stream.
+
+use std::time::{Duration, Instant};
+
+use futures::stream::{self, BoxStream};
+use headroom_model::report::Report;
+use headroom_proto::v1;
+use headroom_proto::v1::exchange_request::Kind;
+use headroom_proto::v1::report_service_server::ReportService;
+use headroom_rpc::process::{Shutdown, describe};
+use headroom_rpc::server;
+use opentelemetry::KeyValue;
+use opentelemetry::metrics::{Counter, Meter};
+use tonic::{Code, Request, Response, Status, Streaming};
+
+use crate::hub::{Connection, Hub};
+
+/// node-service reports at most once a second. A faster sender is not read, so flow control holds it back.
+const MIN_REPORT_GAP: Duration = Duration::from_millis(100);
+
+pub(crate) struct Ingest {
+    hub: Hub,
+    shutdown: Shutdown,
+    reports: Counter<u64>,
+}
+
+impl Ingest {
+    pub(crate) fn new(hub: Hub, shutdown: Shutdown, meter: &Meter) -> Self {
+        let reports = meter.u64_counter("headroom.reports").with_description("Reports received, by outcome").build();
+        Self { hub, shutdown, reports }
+    }
+}
+
+#[tonic::async_trait]
+impl ReportService for Ingest {
+    type ExchangeStream = BoxStream<'static, Result<v1::ExchangeResponse, Status>>;
+
+    async fn exchange(
+        &self,
+        request: Request<Streaming<v1::ExchangeRequest>>,
+    ) -> Result<Response<Self::ExchangeStream>, Status> {
+        let mut requests = request.into_inner();
+        let Some(Kind::Hello(hello)) = requests.message().await?.and_then(|request| request.kind) else {
+            return Err(Status::invalid_argument("the first message must be a hello"));
+        };
+        headroom_proto::check_name(&hello.node_name)?;
+        let exchange = Exchange {
+            connection: self.hub.connect(&hello.node_name),
+            hub: self.hub.clone(),
+            requests,
+            reports: self.reports.clone(),
+            read_after: Instant::now(),
+        };
+        // The response stream drives the requests too, so a node costs no task of its own.
+        let responses = stream::try_unfold(exchange, |mut exchange| async {
+            Ok(exchange.next_policy().await?.map(|policy| (v1::ExchangeResponse { policy: Some(policy) }, exchange)))
+        });
+        Ok(Response::new(server::draining(responses, &self.shutdown)))
+    }
+}
+
+struct Exchange {
+    connection: Connection,
+    hub: Hub,
+    requests: Streaming<v1::ExchangeRequest>,
+    reports: Counter<u64>,
+    read_after: Instant,
+}
+
+impl Exchange {
+    /// Takes in reports until there is a policy to send, or the node has said all.
+    async fn next_policy(&mut self) -> Result<Option<v1::Policy>, Status> {
+        loop {
+            let next_request = async {
+                if Instant::now() < self.read_after {
+                    tokio::time::sleep_until(self.read_after.into()).await;
+                }
+                self.requests.message().await
+            };
+            tokio::select! {
+                biased;
+                changed = self.connection.policies.changed() => {
+                    changed.map_err(|_| Status::aborted("a newer stream has this node's name; is --node-name used twice?"))?;
+                    if let Some(policy) = self.connection.policies.borrow_and_update().as_ref() {
+                        return Ok(Some(policy.into()));
+                    }
+                }
+                request = next_request => {
+                    let Some(request) = request.transpose() else { return Ok(None) };
+                    request.and_then(|request| self.take(request)).inspect_err(|status| self.note_refusal(status))?;
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, request: v1::ExchangeRequest) -> Result<(), Status> {
+        let now = Instant::now();
+        self.read_after = now + MIN_REPORT_GAP;
+        match request.kind {
+            Some(Kind::Report(report)) => {
+                let report = Report::try_from(report)?;
+                self.hub.change(|cluster| cluster.put_report(&self.connection.node, report, now));
+                self.reports.add(1, &[KeyValue::new("outcome", "accepted")]);
+                Ok(())
+            }
+            Some(Kind::Hello(_)) => Err(Status::invalid_argument("a stream has only one hello")),
+            None => Ok(()),
+        }
+    }
+
+    /// A broken connection is routine; a bad message is not.
+    fn note_refusal(&self, status: &Status) {
+        if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) {
+            self.reports.add(1, &[KeyValue::new("outcome", "refused")]);
+            tracing::warn!("Node {}: a report is refused: {}", self.connection.node, describe(status));
+        }
+    }
+}

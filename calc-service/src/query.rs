@@ -1,0 +1,96 @@
+//! `ResultService`: what each node can offer and why. Every answer is computed when it is asked for.
+
+use std::time::Instant;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use headroom_calc_core::Cluster;
+use headroom_model::answer::Status as NodeStatus;
+use headroom_model::text::excerpt;
+use headroom_proto::v1;
+use headroom_proto::v1::result_service_server::ResultService;
+use headroom_rpc::process::Shutdown;
+use headroom_rpc::server;
+use jiff::Timestamp;
+use tokio_stream::wrappers::WatchStream;
+use tonic::{Request, Response, Status};
+
+use crate::hub::Hub;
+
+/// Small enough that a page delays no cut, and fits a client's default limit of 4 MiB.
+const MAX_PAGE: u32 = 500;
+
+pub(crate) struct Query {
+    hub: Hub,
+    shutdown: Shutdown,
+}
+
+impl Query {
+    pub(crate) fn new(hub: Hub, shutdown: Shutdown) -> Self {
+        Self { hub, shutdown }
+    }
+}
+
+fn check_ready(cluster: &Cluster) -> Result<(), Status> {
+    let awaited: Vec<&str> = cluster.awaited().into_iter().map(|source| source.name()).collect();
+    match awaited.is_empty() {
+        true => Ok(()),
+        false => {
+            Err(Status::unavailable(format!("calc-service has yet to list {}; its log says why", awaited.join(", "))))
+        }
+    }
+}
+
+fn result(cluster: &Cluster, node: &str, now: Instant) -> Result<v1::NodeResult, Status> {
+    check_ready(cluster)?;
+    let status = cluster.status(node, now).map(Into::into);
+    status.ok_or_else(|| Status::not_found(format!("the cluster has no Node named {:?}", excerpt(node))))
+}
+
+fn without_working(mut status: NodeStatus) -> v1::NodeResult {
+    let answer = &mut status.answer;
+    let zones = answer.zones.values_mut().flat_map(|figures| figures.values_mut());
+    for figure in answer.figures.values_mut().chain(zones).chain(&mut answer.be_cpu_budget) {
+        (figure.terms, figure.contributors) = Default::default();
+    }
+    status.into()
+}
+
+#[tonic::async_trait]
+impl ResultService for Query {
+    type WatchStream = BoxStream<'static, Result<v1::WatchResponse, Status>>;
+
+    async fn list_nodes(
+        &self,
+        request: Request<v1::ListNodesRequest>,
+    ) -> Result<Response<v1::ListNodesResponse>, Status> {
+        let v1::ListNodesRequest { page_size, page_token } = request.into_inner();
+        let size = if page_size == 0 { MAX_PAGE } else { page_size.min(MAX_PAGE) } as usize;
+        self.hub.read(|cluster| {
+            check_ready(cluster)?;
+            let mut statuses = cluster.statuses_after(&page_token, Instant::now());
+            let nodes: Vec<v1::NodeResult> = statuses.by_ref().take(size).map(without_working).collect();
+            let next_page_token =
+                statuses.next().and(nodes.last()).map(|last| last.node_name.clone()).unwrap_or_default();
+            Ok(Response::new(v1::ListNodesResponse { nodes, next_page_token }))
+        })
+    }
+
+    async fn explain(&self, request: Request<v1::ExplainRequest>) -> Result<Response<v1::ExplainResponse>, Status> {
+        let (node, now) = (request.into_inner().node_name, Instant::now());
+        self.hub.read(|cluster| {
+            let result = Some(result(cluster, &node, now)?);
+            let snapshot_json = cluster.snapshot(&node, now, Timestamp::now()).unwrap_or_default().to_string();
+            Ok(Response::new(v1::ExplainResponse { result, snapshot_json }))
+        })
+    }
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Result<Response<Self::WatchStream>, Status> {
+        let (node, hub) = (request.into_inner().node_name, self.hub.clone());
+        hub.read(|cluster| result(cluster, &node, Instant::now()))?;
+        let responses = WatchStream::new(hub.follow(&node)).map(move |()| {
+            Ok(v1::WatchResponse { result: Some(hub.read(|cluster| result(cluster, &node, Instant::now()))?) })
+        });
+        Ok(Response::new(server::draining(responses, &self.shutdown)))
+    }
+}

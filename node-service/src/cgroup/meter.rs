@@ -1,0 +1,58 @@
+//! Measures one cgroup.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use headroom_model::report::Reading;
+use headroom_node_core::CpuRate;
+
+use super::hierarchy::{Hierarchy, Version};
+use super::stat;
+use crate::files::{KeptFile, Reader};
+
+#[derive(Debug)]
+pub(crate) struct Meter {
+    path: PathBuf,
+    version: Version,
+    cpu: KeptFile,
+    rate: CpuRate,
+    memory: KeptFile,
+    charged_memory: Option<KeptFile>,
+}
+
+impl Meter {
+    pub(crate) fn for_pod(hierarchy: &Hierarchy, path: PathBuf) -> Self {
+        let cpu_file = if hierarchy.version == Version::V1 { "cpuacct.usage" } else { "cpu.stat" };
+        Self {
+            version: hierarchy.version,
+            cpu: KeptFile::new(hierarchy.cpu.join(&path).join(cpu_file)),
+            rate: CpuRate::default(),
+            memory: KeptFile::new(hierarchy.memory.join(&path).join("memory.stat")),
+            charged_memory: None,
+            path,
+        }
+    }
+
+    /// With page cache, Koordinator charges a host application all that its cgroup is charged.
+    pub(crate) fn for_host_app(hierarchy: &Hierarchy, path: PathBuf) -> Self {
+        let file = if hierarchy.version == Version::V1 { "memory.usage_in_bytes" } else { "memory.current" };
+        let charged_memory = Some(KeptFile::new(hierarchy.memory.join(&path).join(file)));
+        Self { charged_memory, ..Self::for_pod(hierarchy, path) }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn read(&mut self, now: Instant, reader: &mut Reader) -> Reading {
+        let cpu = reader.read(&mut self.cpu, |text| stat::cpu_time(self.version, text)).and_then(|cpu_time| {
+            self.rate.advance(now, cpu_time).map_err(|error| reader.note(self.cpu.path(), error)).ok()?
+        });
+        let (memory, with_cache) = reader.read(&mut self.memory, |text| stat::memory(self.version, text)).unzip();
+        let memory_with_page_cache = match &mut self.charged_memory {
+            Some(file) => memory.and_then(|_| reader.read(file, stat::charged_memory)),
+            None => with_cache,
+        };
+        Reading { cpu, memory, memory_with_page_cache }
+    }
+}

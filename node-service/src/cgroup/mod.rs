@@ -1,0 +1,12 @@
+//! Finding and reading cgroups. Everything goes by names and contents, so a copied tree reads like a mounted one.
+
+mod hierarchy;
+mod meter;
+mod names;
+mod pod_root;
+mod stat;
+
+pub(crate) use hierarchy::Hierarchy;
+pub(crate) use meter::Meter;
+pub(crate) use names::Container;
+pub(crate) use pod_root::PodRoot;

@@ -1,0 +1,173 @@
+//! Files that are read each second. Kept open, a read costs a tenth of an open, read and close.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
+
+/// Left for sockets, directory listings and the runtime.
+const SPARE_DESCRIPTORS: u64 = 64;
+const FIRST_BUFFER_BYTES: usize = 16 << 10;
+/// Far above /proc/stat on the largest machine.
+const MAX_FILE_BYTES: usize = 4 << 20;
+/// From linux/magic.h: proc, cgroup and cgroup2.
+const KERNEL_FILESYSTEMS: [u32; 3] = [0x9fa0, 0x27e0eb, 0x6367_7270];
+
+/// The buffer and the descriptor budget that all kept files share, and the problems of this round.
+#[derive(Debug)]
+pub(crate) struct Reader {
+    buffer: Vec<u8>,
+    budget: usize,
+    /// Each kept descriptor holds a clone, so the count is right however one is dropped.
+    tickets: Arc<()>,
+    pub(crate) problems: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct KeptFile {
+    path: PathBuf,
+    open: Option<Open>,
+    was_missing: bool,
+}
+
+#[derive(Debug)]
+struct Open {
+    file: File,
+    /// In a copied tree a replaced file stays readable, so its inode must be compared. The kernel's give ENODEV.
+    copied_inode: Option<u64>,
+    _ticket: Arc<()>,
+}
+
+impl KeptFile {
+    pub(crate) fn new(path: PathBuf) -> Self {
+        Self { path, open: None, was_missing: false }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Reader {
+    pub(crate) fn new() -> Self {
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        Self::with_budget(usize::try_from(limit.saturating_sub(SPARE_DESCRIPTORS)).unwrap_or(usize::MAX))
+    }
+
+    fn with_budget(budget: usize) -> Self {
+        Self { buffer: vec![0; FIRST_BUFFER_BYTES], budget, tickets: Arc::default(), problems: Vec::new() }
+    }
+
+    /// Reads and parses a file. What goes wrong is noted in `problems`, and the value is unknown.
+    pub(crate) fn read<T, E: Display>(
+        &mut self,
+        kept: &mut KeptFile,
+        parse: impl FnOnce(&[u8]) -> Result<T, E>,
+    ) -> Option<T> {
+        let outcome = self.fill(kept);
+        let is_missing = outcome.as_ref().is_err_and(is_gone);
+        // A cgroup that vanishes mid-round is routine, and is not listed again.
+        let is_routine = !std::mem::replace(&mut kept.was_missing, is_missing) && is_missing;
+        match outcome.map(|length| parse(&self.buffer[..length])) {
+            Ok(Ok(value)) => return Some(value),
+            Ok(Err(error)) => self.note(&kept.path, error),
+            Err(_) if is_routine => {}
+            Err(error) => self.note(&kept.path, error),
+        }
+        None
+    }
+
+    pub(crate) fn note(&mut self, path: &Path, problem: impl Display) {
+        self.problems.push(format!("{}: {problem}", path.display()));
+    }
+
+    fn fill(&mut self, kept: &mut KeptFile) -> io::Result<usize> {
+        let is_current = |open: &Open| {
+            open.copied_inode.is_none_or(|inode| fs::metadata(&kept.path).is_ok_and(|now| now.ino() == inode))
+        };
+        // After a failure the file is opened anew: the cgroup may have been made again under its old name.
+        if let Some(open) = kept.open.take().filter(is_current)
+            && let Ok(length) = self.read_all(&open.file)
+        {
+            kept.open = Some(open);
+            return Ok(length);
+        }
+        // Non-blocking, so that a pipe in a file's place is an error and not a hang.
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+        let file = File::from(rustix::fs::open(&kept.path, flags, Mode::empty())?);
+        let length = self.read_all(&file)?;
+        if Arc::strong_count(&self.tickets) <= self.budget {
+            let is_kernels = KERNEL_FILESYSTEMS.contains(&(rustix::fs::fstatfs(&file)?.f_type as u32));
+            let copied_inode = if is_kernels { None } else { Some(file.metadata()?.ino()) };
+            kept.open = Some(Open { file, copied_inode, _ticket: self.tickets.clone() });
+        }
+        Ok(length)
+    }
+
+    /// These files are made whole on each read from offset 0, so a read that leaves room has got all of it.
+    fn read_all(&mut self, file: &File) -> io::Result<usize> {
+        loop {
+            let length = file.read_at(&mut self.buffer, 0)?;
+            if length < self.buffer.len() {
+                return Ok(length);
+            }
+            if length >= MAX_FILE_BYTES {
+                return Err(io::Error::other("larger than 4 MiB"));
+            }
+            self.buffer.resize(length * 2, 0);
+        }
+    }
+}
+
+fn is_gone(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NODEV))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(reader: &mut Reader, file: &mut KeptFile) -> Option<String> {
+        reader.read(file, |bytes| String::from_utf8(bytes.to_vec()))
+    }
+
+    #[test]
+    fn past_the_budget_files_are_still_read_and_a_freed_descriptor_is_reused() {
+        let mut reader = Reader::with_budget(1);
+        let [mut first, mut second] = ["/proc/version"; 2].map(|path| KeptFile::new(path.into()));
+        assert!(text(&mut reader, &mut first).is_some() && text(&mut reader, &mut second).is_some());
+        assert!(first.open.is_some() && second.open.is_none());
+        drop(first);
+        text(&mut reader, &mut second);
+        assert!(second.open.is_some());
+    }
+
+    #[test]
+    fn a_replaced_file_is_followed_and_a_missing_one_is_named_only_if_it_stays_missing() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, other) = (folder.path().join("file"), folder.path().join("other"));
+        let (mut reader, mut file) = (Reader::new(), KeptFile::new(path.clone()));
+        fs::write(&path, "old").unwrap();
+        assert_eq!(text(&mut reader, &mut file).unwrap(), "old");
+        fs::write(&other, "x".repeat(100_000)).unwrap();
+        fs::rename(&other, &path).unwrap();
+        assert_eq!(text(&mut reader, &mut file).unwrap().len(), 100_000);
+
+        fs::remove_file(&path).unwrap();
+        assert_eq!((text(&mut reader, &mut file), reader.problems.len()), (None, 0));
+        assert_eq!((text(&mut reader, &mut file), reader.problems.len()), (None, 1));
+    }
+
+    #[test]
+    fn an_endless_file_is_refused() {
+        let mut reader = Reader::new();
+        assert_eq!(text(&mut reader, &mut KeptFile::new("/dev/zero".into())), None);
+        assert_eq!(reader.problems, ["/dev/zero: larger than 4 MiB"]);
+    }
+}

@@ -1,0 +1,69 @@
+//! The command line.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use headroom_model::host_app::CgroupPath;
+use headroom_rpc::process::CommonFlags;
+use headroom_rpc::{DEFAULT_CALC_ENDPOINT, client};
+use tonic::transport::Endpoint;
+
+/// Measures this node's cgroups each second and streams the means to calc-service
+#[derive(Debug, clap::Parser)]
+#[command(name = "node-service", version)]
+pub struct Flags {
+    /// The name of this machine's Node object
+    #[arg(long, env = "HEADROOM_NODE_NAME", value_name = "NAME", value_parser = node_name)]
+    pub(crate) node_name: String,
+
+    /// Where calc-service listens
+    #[arg(long, env = "HEADROOM_CALC_ENDPOINT", value_name = "URL")]
+    #[arg(default_value = DEFAULT_CALC_ENDPOINT, value_parser = client::endpoint)]
+    pub(crate) calc_endpoint: Endpoint,
+
+    /// Serve gRPC on this address
+    #[arg(long, env = "HEADROOM_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9451")]
+    pub(crate) listen: SocketAddr,
+
+    /// Keep the last policy here, so that pods keep their classes across a restart
+    #[arg(long, env = "HEADROOM_STATE_DIR", value_name = "DIR")]
+    pub(crate) state_dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) roots: Roots,
+
+    #[command(flatten)]
+    pub(crate) common: CommonFlags,
+}
+
+// Where the kernel's files are: mounted, linked or copied.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Roots {
+    /// The cgroup v2 mount, or the folder of v1 hierarchies [default: fs/cgroup under --sys-root]
+    #[arg(long, env = "HEADROOM_CGROUP_ROOT", value_name = "DIR")]
+    pub cgroup_root: Option<PathBuf>,
+
+    /// The host's /proc
+    #[arg(long, env = "HEADROOM_PROC_ROOT", value_name = "DIR", default_value = "/proc")]
+    pub proc_root: PathBuf,
+
+    /// The host's /sys
+    #[arg(long, env = "HEADROOM_SYS_ROOT", value_name = "DIR", default_value = "/sys")]
+    pub sys_root: PathBuf,
+
+    /// The cgroup of all pods, below the cgroup root, such as kubelet/kubepods [default: search for it]
+    #[arg(long, env = "HEADROOM_PODS_CGROUP", value_name = "PATH", value_parser = CgroupPath::new)]
+    pub pods_cgroup: Option<CgroupPath>,
+}
+
+impl Roots {
+    pub(crate) fn cgroup(&self) -> PathBuf {
+        self.cgroup_root.clone().unwrap_or_else(|| self.sys_root.join("fs/cgroup"))
+    }
+}
+
+/// As the kubelet treats a host name.
+fn node_name(text: &str) -> Result<String, headroom_proto::Invalid> {
+    let name = text.trim().to_lowercase();
+    headroom_proto::check_name(&name).map(|()| name)
+}

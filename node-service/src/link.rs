@@ -1,0 +1,87 @@
+//! The stream to calc-service, opened again for as long as the process lives.
+
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::{StreamExt, stream};
+use headroom_proto::v1;
+use headroom_proto::v1::exchange_request::Kind;
+use headroom_proto::v1::report_service_client::ReportServiceClient;
+use headroom_rpc::process::describe;
+use opentelemetry::metrics::{Gauge, Meter};
+use tokio_stream::wrappers::WatchStream;
+use tonic::transport::Endpoint;
+use tonic::{Code, Status};
+
+use crate::agent::{Orders, Uplink};
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+/// A failed dial costs nobody much, and a new calc-service should hear from us soon. Jitter adds as much again.
+const MAX_DELAY: Duration = Duration::from_millis(1_500);
+/// Trying again at once would only be refused again, or take the stream back from a twin with our name.
+const REFUSED_DELAY_FACTOR: u32 = 10;
+/// A stream that lasted this long was healthy, so the delays start over.
+const HEALTHY: Duration = Duration::from_secs(10);
+
+pub(crate) async fn run(endpoint: Endpoint, node_name: String, uplink: Uplink, meter: Meter) -> Result<()> {
+    let connected = (meter.u64_gauge("headroom.stream.connected"))
+        .with_description("1 while the stream to calc-service is open")
+        .build();
+    let mut link = Link { endpoint, node_name, uplink, connected, streams: 0, logged_failure: None };
+    let backoff = ExponentialBuilder::new()
+        .with_jitter()
+        .with_min_delay(FIRST_DELAY)
+        .with_max_delay(MAX_DELAY)
+        .without_max_times();
+    let mut delays = backoff.build();
+    loop {
+        link.connected.record(0, &[]);
+        let began = Instant::now();
+        let Err(error) = link.exchange().await;
+        if began.elapsed() > HEALTHY {
+            delays = backoff.build();
+        }
+        let failure = describe(error.as_ref());
+        if link.logged_failure.as_ref() != Some(&failure) {
+            tracing::warn!("no stream to calc-service at {}, trying again: {failure}", link.endpoint.uri());
+            link.logged_failure = Some(failure);
+        }
+        let code = error.downcast_ref::<Status>().map(Status::code);
+        let is_refused = matches!(code, Some(Code::InvalidArgument | Code::Aborted | Code::Unimplemented));
+        let delay = delays.next().unwrap_or(MAX_DELAY);
+        tokio::time::sleep(if is_refused { delay * REFUSED_DELAY_FACTOR } else { delay }).await;
+    }
+}
+
+struct Link {
+    endpoint: Endpoint,
+    node_name: String,
+    uplink: Uplink,
+    connected: Gauge<u64>,
+    streams: u64,
+    logged_failure: Option<String>,
+}
+
+impl Link {
+    async fn exchange(&mut self) -> Result<Infallible> {
+        let mut client = ReportServiceClient::new(self.endpoint.connect().await?);
+        // A report from before this stream would count as fresh when it arrives.
+        self.uplink.reports.mark_unchanged();
+        let reports = WatchStream::from_changes(self.uplink.reports.clone()).map(Kind::Report);
+        let hello = Kind::Hello(v1::Hello { node_name: self.node_name.clone() });
+        let requests = stream::iter([hello]).chain(reports).map(|kind| v1::ExchangeRequest { kind: Some(kind) });
+        let mut responses = client.exchange(requests).await?.into_inner();
+
+        self.streams += 1;
+        self.logged_failure = None;
+        self.connected.record(1, &[]);
+        tracing::info!("connected to calc-service at {} as {}", self.endpoint.uri(), self.node_name);
+        loop {
+            if let Some(policy) = responses.message().await?.context("the stream ended")?.policy {
+                self.uplink.orders.send_replace(Orders { stream: self.streams, policy: policy.into() });
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Reads the machine, its pods and its host applications into a sample. It only ever reads.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use headroom_model::class::{KubeQos, PodUid};
+use headroom_model::host_app::{self, Base, HostApp};
+use headroom_model::report::{CpuInfo, MAX_PODS, Reading};
+use headroom_model::units::Usage;
+use headroom_node_core::{PodReading, Sample};
+
+use crate::cgroup::{Container, Hierarchy, Meter, PodRoot};
+use crate::files::Reader;
+use crate::flags::Roots;
+use crate::machine::{self, Machine};
+
+/// How often to look again while there are no pods. The kubelet may start after us.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub struct Sampler {
+    roots: Roots,
+    reader: Reader,
+    machine: Machine,
+    cpu_info: Option<CpuInfo>,
+    layout: Layout,
+    searched_at: Option<Instant>,
+    pods: BTreeMap<PodUid, Pod>,
+    host_apps: Vec<HostApp>,
+    /// For each of `host_apps`, or why it is refused.
+    app_meters: Vec<Result<Meter, String>>,
+    sample: Sample,
+}
+
+/// Each part, or why it was not found.
+#[derive(Debug, PartialEq)]
+struct Layout {
+    hierarchy: Result<Hierarchy, String>,
+    pod_root: Result<PodRoot, String>,
+}
+
+impl Layout {
+    fn find(roots: &Roots) -> Self {
+        let hierarchy = Hierarchy::detect(&roots.cgroup());
+        let pod_root = hierarchy.clone().and_then(|hierarchy| match &roots.pods_cgroup {
+            Some(path) => Ok(PodRoot::at(&hierarchy, path.as_path())),
+            None => PodRoot::search(&hierarchy),
+        });
+        Self { hierarchy, pod_root }
+    }
+}
+
+#[derive(Debug)]
+struct Pod {
+    kube_qos: KubeQos,
+    meter: Meter,
+    listed: bool,
+}
+
+impl Sampler {
+    pub fn new(roots: Roots) -> Self {
+        Self {
+            reader: Reader::new(),
+            machine: Machine::new(&roots.proc_root),
+            cpu_info: machine::cpu_info(&roots),
+            layout: Layout::find(&roots),
+            searched_at: None,
+            pods: BTreeMap::new(),
+            host_apps: Vec::new(),
+            app_meters: Vec::new(),
+            sample: Sample::default(),
+            roots,
+        }
+    }
+
+    pub fn set_host_apps(&mut self, host_apps: &[HostApp]) {
+        if self.host_apps != host_apps {
+            self.host_apps = host_apps.to_vec();
+            self.place_host_apps();
+        }
+    }
+
+    /// Takes a sample. CPU is unknown for whatever is read for the first time.
+    pub fn sample(&mut self, now: Instant) -> &Sample {
+        self.reader.problems.clear();
+        self.list_pods(now);
+        let (reader, sample) = (&mut self.reader, &mut self.sample);
+        sample.node = self.machine.read(now, reader);
+        sample.pods.clear();
+        sample.pods.extend(self.pods.iter_mut().map(|(uid, pod)| PodReading {
+            uid: uid.clone(),
+            kube_qos: pod.kube_qos,
+            reading: pod.meter.read(now, reader),
+        }));
+        sample.host_apps.clear();
+        sample.host_apps.extend(self.app_meters.iter_mut().map(|meter| match meter {
+            Ok(meter) => meter.read(now, reader),
+            Err(refusal) => {
+                reader.problems.push(refusal.clone());
+                Reading::default()
+            }
+        }));
+        sample
+    }
+
+    fn list_pods(&mut self, now: Instant) {
+        if self.pods.is_empty() && now - *self.searched_at.get_or_insert(now) >= SEARCH_INTERVAL {
+            self.searched_at = Some(now);
+            let layout = Layout::find(&self.roots);
+            if layout != self.layout {
+                self.layout = layout;
+                self.place_host_apps();
+            }
+        }
+        let (Ok(hierarchy), Ok(root)) = (&self.layout.hierarchy, &self.layout.pod_root) else { return };
+        for kube_qos in KubeQos::ALL {
+            let found = match root.pods(kube_qos) {
+                Ok(found) => found,
+                // The kubelet makes these two only when it has started.
+                Err(error) if error.kind() == ErrorKind::NotFound && kube_qos != KubeQos::Guaranteed => continue,
+                Err(error) => {
+                    self.reader.note(&hierarchy.cpu.join(root.parent_of(kube_qos)), error);
+                    continue;
+                }
+            };
+            for (uid, name) in found {
+                if let Some(pod) = self.pods.get_mut(uid.as_str()) {
+                    pod.listed |= pod.kube_qos == kube_qos;
+                } else if self.pods.len() < MAX_PODS {
+                    let meter = Meter::for_pod(hierarchy, root.parent_of(kube_qos).join(name));
+                    self.pods.insert(uid.into(), Pod { kube_qos, meter, listed: true });
+                } else if self.reader.problems.is_empty() {
+                    self.reader.problems.push(format!("pods past the limit of {MAX_PODS} count as system use"));
+                }
+            }
+        }
+        self.pods.retain(|_, pod| std::mem::take(&mut pod.listed));
+    }
+
+    fn place_host_apps(&mut self) {
+        self.app_meters.clear();
+        for app in &self.host_apps {
+            let meter =
+                self.place(app).map_err(|why| format!("host application {:?} is not measured: {why}", app.name));
+            self.app_meters.push(meter);
+        }
+    }
+
+    /// Use that is measured twice would be taken off the system's twice, and so raise the offer.
+    fn place(&self, app: &HostApp) -> Result<Meter, String> {
+        let hierarchy = self.layout.hierarchy.as_ref()?;
+        let path = match app.base {
+            Base::Root => app.path.as_path().to_owned(),
+            Base::Pods(qos) => self.layout.pod_root.as_ref()?.parent_of(qos).join(app.path.as_path()),
+        };
+        if self.layout.pod_root.as_ref().is_ok_and(|root| root.overlaps_pods(&path)) {
+            return Err(format!("{} overlaps the cgroups of pods", path.display()));
+        }
+        match self.app_meters.iter().flatten().find(|other| host_app::overlap(other.path(), &path)) {
+            Some(other) => Err(format!("{} overlaps another application's {}", path.display(), other.path().display())),
+            None => Ok(Meter::for_host_app(hierarchy, path)),
+        }
+    }
+
+    /// What could not be measured in the last sample, and why.
+    pub fn problems(&self) -> &[String] {
+        &self.reader.problems
+    }
+
+    /// Where the pods are, or where they were looked for.
+    pub fn layout(&self) -> String {
+        self.layout.pod_root.as_ref().map_or_else(Clone::clone, PodRoot::describe)
+    }
+
+    /// As of the last sample.
+    pub fn capacity(&self) -> Usage {
+        self.machine.capacity
+    }
+
+    pub fn cpu_info(&self) -> Option<CpuInfo> {
+        self.cpu_info.clone()
+    }
+
+    pub(crate) fn last(&self) -> &Sample {
+        &self.sample
+    }
+
+    /// A pod's cgroup, and the containers that are in it now.
+    pub(crate) fn inspect_pod(&self, uid: &str) -> Option<(&Path, Vec<Container>)> {
+        let path = self.pods.get(uid)?.meter.path();
+        Some((path, self.layout.pod_root.as_ref().ok()?.containers(path)))
+    }
+
+    /// The host applications that were accepted, with their cgroups and last readings.
+    pub(crate) fn inspect_host_apps(&self) -> impl Iterator<Item = (&HostApp, &Path, Reading)> {
+        (self.host_apps.iter().zip(&self.app_meters).zip(&self.sample.host_apps))
+            .filter_map(|((app, meter), reading)| Some((app, meter.as_ref().ok()?.path(), *reading)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

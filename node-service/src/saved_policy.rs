@@ -1,0 +1,92 @@
+//! The last policy, kept in the state folder.
+//!
+//! A stored format. The file is one `headroom.v1.Policy` message; a format that is not would get another name.
+//! Losing it costs nothing that the next policy does not bring, except the classes of pods whose objects are gone.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use headroom_model::policy::Policy;
+use headroom_model::units::Usage;
+use headroom_proto::v1;
+use prost::Message;
+
+const FILE_NAME: &str = "policy.v1.pb";
+
+pub(crate) struct SavedPolicy {
+    folder: PathBuf,
+    stored: Option<Policy>,
+    is_failing: bool,
+}
+
+impl SavedPolicy {
+    pub(crate) fn new(folder: &Path) -> Self {
+        Self { folder: folder.into(), stored: None, is_failing: false }
+    }
+
+    pub(crate) fn load(&self) -> Option<Policy> {
+        let path = self.folder.join(FILE_NAME);
+        match fs::read(&path).and_then(|bytes| Ok(v1::Policy::decode(bytes.as_slice())?)) {
+            // An empty file, as a power cut can leave, decodes without error.
+            Ok(policy) => (policy.window_seconds > 0).then(|| policy.into()),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => {
+                tracing::warn!("starting without the saved policy: {}: {error}", path.display());
+                None
+            }
+        }
+    }
+
+    pub(crate) fn store(&mut self, policy: Policy) {
+        // These two follow the moment, and would cost a write each time that they move.
+        let policy = Policy { significant_change: Usage::default(), warning: None, ..policy };
+        if self.stored.as_ref() == Some(&policy) {
+            return;
+        }
+        let outcome = self.write(&policy);
+        if let Err(error) = &outcome
+            && !self.is_failing
+        {
+            tracing::warn!("cannot save the policy in {}: {error}", self.folder.display());
+        }
+        self.is_failing = outcome.is_err();
+        self.stored = outcome.ok().map(|()| policy);
+    }
+
+    fn write(&self, policy: &Policy) -> io::Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        let draft = self.folder.join(FILE_NAME).with_extension("new");
+        fs::write(&draft, v1::Policy::from(policy).encode_to_vec())?;
+        fs::rename(draft, self.folder.join(FILE_NAME))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use headroom_model::class::{Class, Priority, Qos};
+
+    use super::*;
+
+    #[test]
+    fn the_first_stored_format_opens() {
+        let folder = tempfile::tempdir().unwrap();
+        // A window of 90 s, reports each 45 s, and the pod "a" as mid and LS.
+        fs::write(folder.path().join("policy.v1.pb"), b"\x08\x5a\x10\x2d\x32\x07\x0a\x01a\x10\x02\x18\x03").unwrap();
+        let policy = SavedPolicy::new(folder.path()).load().unwrap();
+        assert_eq!((policy.sampling.window.as_secs(), policy.sampling.report_interval.as_secs()), (90, 45));
+        assert_eq!(policy.pods["a"], Class::new(Priority::Mid, Qos::Ls));
+    }
+
+    #[test]
+    fn a_damaged_file_is_passed_over_and_then_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut saved = SavedPolicy::new(folder.path());
+        for damage in [&b""[..], b"\xff\xff"] {
+            fs::write(folder.path().join(FILE_NAME), damage).unwrap();
+            assert_eq!(saved.load(), None);
+        }
+        saved.store(Policy::default());
+        assert_eq!(saved.load(), Some(Policy::default()));
+    }
+}

@@ -1,0 +1,206 @@
+//! The result of the calculation for one node, with its working, and what became of it.
+//!
+//! Amounts here are plain millicores or bytes, as they are published; the key beside each says which.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::class::Priority;
+use crate::quantity;
+use crate::units::{Resources, Usage};
+
+/// A resource that Headroom publishes on Nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    BatchCpu,
+    BatchMemory,
+    MidCpu,
+    MidMemory,
+    NonBeCpu,
+    NonBeMemory,
+}
+
+impl Key {
+    pub const ALL: [Self; 6] =
+        [Self::BatchCpu, Self::BatchMemory, Self::MidCpu, Self::MidMemory, Self::NonBeCpu, Self::NonBeMemory];
+    pub const BATCH: [Self; 2] = [Self::BatchCpu, Self::BatchMemory];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BatchCpu => "kubernetes.io/batch-cpu",
+            Self::BatchMemory => "kubernetes.io/batch-memory",
+            Self::MidCpu => "kubernetes.io/mid-cpu",
+            Self::MidMemory => "kubernetes.io/mid-memory",
+            Self::NonBeCpu => "headroom.io/non-be-cpu",
+            Self::NonBeMemory => "headroom.io/non-be-memory",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|key| key.name() == name)
+    }
+
+    pub fn is_cpu(self) -> bool {
+        matches!(self, Self::BatchCpu | Self::MidCpu | Self::NonBeCpu)
+    }
+
+    /// The canonical Kubernetes quantity for a value of this key.
+    pub fn quantity(self, value: i64) -> String {
+        if self.is_cpu() { quantity::decimal(value) } else { quantity::binary(value) }
+    }
+}
+
+impl Serialize for Key {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+pub type Values = BTreeMap<Key, i64>;
+pub type Figures = BTreeMap<Key, Figure>;
+
+pub fn values(figures: &Figures) -> Values {
+    figures.iter().map(|(key, figure)| (*key, figure.value)).collect()
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    Active,
+    /// Turned off by configuration.
+    Disabled,
+    /// Turned on, but there is no report to trust.
+    #[default]
+    Degraded,
+}
+
+impl State {
+    pub const ALL: [Self; 3] = [Self::Active, Self::Disabled, Self::Degraded];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Active => "active",
+            Self::Disabled => "disabled",
+            Self::Degraded => "degraded",
+        }
+    }
+}
+
+/// The computed figures, before damping and the floor.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answer {
+    pub node: String,
+    pub state: State,
+    /// Why the state is not active.
+    pub reason: Option<String>,
+    /// Empty unless active, like `origin` and `zones`.
+    pub figures: Figures,
+    /// Batch before third parties take their share.
+    pub origin: Values,
+    pub zones: BTreeMap<String, Figures>,
+    pub be_cpu_budget: Option<Figure>,
+    /// The CPU normalization ratio with two decimals, unless it could not be worked out.
+    pub cpu_ratio: Option<String>,
+    pub capacity: Resources,
+    pub used: Used,
+    pub report_age_seconds: Option<u64>,
+    pub notes: Vec<Note>,
+    pub settings: Vec<Setting>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Figure {
+    pub value: i64,
+    /// They add up to the value.
+    pub terms: Vec<Term>,
+    /// The formula, cap or floor that decided the value.
+    pub bound_by: String,
+    pub contributors: Vec<Contributor>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Term {
+    pub name: String,
+    pub amount: i64,
+    pub detail: String,
+}
+
+/// A pod or host application, and how much of a figure it takes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Contributor {
+    pub name: String,
+    pub amount: i64,
+    pub basis: String,
+}
+
+/// Reported use, by class. Pods and host applications count together.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Used {
+    pub node: Usage,
+    pub system: Usage,
+    pub by_priority: BTreeMap<Priority, Usage>,
+}
+
+/// Something that an operator should know about an answer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Note {
+    pub text: String,
+    /// The rule by which Headroom differs from Koordinator here, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub departure: Option<String>,
+}
+
+/// A setting in force, and the layer of configuration that gave it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Setting {
+    pub name: String,
+    pub value: String,
+    pub source: String,
+}
+
+/// How an answer relates to what the Node shows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Publication {
+    pub mode: Mode,
+    /// In the Node's allocatable now, whoever wrote it.
+    pub on_node: Values,
+    /// Requested by the pods that are bound to the node and not terminating.
+    pub held: Values,
+    /// The part of `held` below which nothing is published.
+    pub floor: Values,
+    pub connected: bool,
+    pub failed_writes: u64,
+    /// Present until a write succeeds.
+    pub write_error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Writing,
+    /// Computed, never written.
+    Shadow,
+    /// The Node keeps what it has until the node reports to this process.
+    Waiting,
+    /// Something else keeps changing our keys, so writes are paused.
+    Contested,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Writing => "writing",
+            Self::Shadow => "shadow",
+            Self::Waiting => "waiting",
+            Self::Contested => "contested",
+        }
+    }
+}
+
+/// All that calc-service knows of one node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Status {
+    pub answer: Answer,
+    pub publication: Publication,
+}

@@ -1,0 +1,50 @@
+//! What calc-service tells a node.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::class::{Class, PodUid};
+use crate::host_app::HostApp;
+use crate::units::Usage;
+
+/// Koordinator's agent raises shorter settings to these.
+pub const MIN_WINDOW: Duration = Duration::from_secs(60);
+pub const MIN_REPORT_INTERVAL: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Policy {
+    pub sampling: Sampling,
+    /// A change in non-batch use of this size is reported at once. Unknown where nothing is offered.
+    pub significant_change: Usage,
+    pub host_apps: Vec<HostApp>,
+    pub pods: BTreeMap<PodUid, Class>,
+    /// Something for the node's log, such as that the cluster has no Node of its name.
+    pub warning: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sampling {
+    pub window: Duration,
+    pub report_interval: Duration,
+    pub page_cache: PageCache,
+}
+
+impl Sampling {
+    pub fn new(window: Duration, report_interval: Duration, page_cache: PageCache) -> Self {
+        Self { window: window.max(MIN_WINDOW), report_interval: report_interval.max(MIN_REPORT_INTERVAL), page_cache }
+    }
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self::new(Duration::from_secs(300), Duration::from_secs(60), PageCache::default())
+    }
+}
+
+/// Whether reclaimable file cache counts as used memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PageCache {
+    #[default]
+    Excluded,
+    Included,
+}

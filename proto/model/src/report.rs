@@ -1,0 +1,67 @@
+//! What a node measures and what it tells calc-service.
+
+use serde::{Deserialize, Serialize};
+
+use crate::class::{Class, PodUid};
+use crate::policy::PageCache;
+use crate::units::{Bytes, MilliCpu, Pair, Usage};
+
+/// Several times what any kubelet runs.
+pub const MAX_PODS: usize = 5_000;
+pub const MAX_UID_BYTES: usize = 64;
+
+/// One second's use of the node or of one cgroup.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reading {
+    pub cpu: Option<MilliCpu>,
+    pub memory: Option<Bytes>,
+    pub memory_with_page_cache: Option<Bytes>,
+}
+
+impl Reading {
+    pub fn usage(&self, page_cache: PageCache) -> Usage {
+        let memory = match page_cache {
+            PageCache::Excluded => self.memory,
+            PageCache::Included => self.memory_with_page_cache,
+        };
+        Usage { cpu: self.cpu, memory }
+    }
+}
+
+/// Mean use of one node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    pub node: Usage,
+    /// The node less its pods and host applications.
+    pub system: Usage,
+    pub pods: Vec<PodUsage>,
+    pub host_apps: Vec<HostAppUsage>,
+    /// What prod pods request and are predicted not to need.
+    pub prod_reclaimable: Usage,
+    pub cpu_info: Option<CpuInfo>,
+    /// Where true, non-batch use has jumped, and the means reach back only to the jump.
+    pub surge: Pair<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodUsage {
+    pub uid: PodUid,
+    pub class: Class,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostAppUsage {
+    pub name: String,
+    pub class: Class,
+    pub usage: Usage,
+}
+
+/// What picks a node's CPU normalization ratio.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CpuInfo {
+    pub model: String,
+    pub hyper_threading: bool,
+    pub turbo: bool,
+}

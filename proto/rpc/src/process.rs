@@ -1,0 +1,130 @@
+//! The life of a service: its common flags, its start, and its end.
+
+use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::BoolishValueParser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+pub use tokio_util::sync::CancellationToken as Shutdown;
+use tracing::level_filters::LevelFilter;
+
+/// How long open calls get to end before the process leaves without them.
+const DRAIN: Duration = Duration::from_secs(2);
+
+#[derive(Debug, clap::Args)]
+pub struct CommonFlags {
+    /// Speak plaintext without authentication. Required, since there is no other mode yet
+    #[arg(long, env = "HEADROOM_INSECURE", value_parser = BoolishValueParser::new())]
+    insecure: bool,
+
+    /// Serve Prometheus metrics at /metrics on this address
+    #[arg(long, env = "HEADROOM_METRICS_LISTEN", value_name = "ADDR")]
+    pub metrics_listen: Option<SocketAddr>,
+
+    /// The least severe messages to log: error, warn, info, debug or trace
+    #[arg(long, env = "HEADROOM_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+}
+
+/// The long-lived tasks of a process. If one ends, so does the process: half a service must not look alive.
+#[derive(Default)]
+pub struct Tasks {
+    running: JoinSet<Result<()>>,
+    shutdown: Shutdown,
+}
+
+impl Tasks {
+    /// Fires when the process is about to end.
+    pub fn shutdown(&self) -> Shutdown {
+        self.shutdown.clone()
+    }
+
+    /// Starts a task that is simply dropped at shutdown.
+    pub fn spawn(&mut self, name: &'static str, task: impl Future<Output = Result<()>> + Send + 'static) {
+        let task = self.shutdown().run_until_cancelled_owned(task);
+        self.spawn_draining(name, async { task.await.unwrap_or(Ok(())) });
+    }
+
+    /// Starts a task that watches `shutdown` and ends by itself.
+    pub fn spawn_draining(&mut self, name: &'static str, task: impl Future<Output = Result<()>> + Send + 'static) {
+        let shutdown = self.shutdown();
+        self.running.spawn(async move {
+            task.await.with_context(|| format!("{name} failed"))?;
+            ensure!(shutdown.is_cancelled(), "{name} ended");
+            Ok(())
+        });
+    }
+}
+
+/// Runs the tasks that `start` spawns until a signal comes or one of them ends.
+pub fn run(flags: &CommonFlags, start: impl AsyncFnOnce(&mut Tasks) -> Result<()>) -> ExitCode {
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
+    log.with_target(false).with_max_level(flags.log_level).init();
+    match run_to_end(flags, start) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", describe(error.as_ref()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_to_end(flags: &CommonFlags, start: impl AsyncFnOnce(&mut Tasks) -> Result<()>) -> Result<()> {
+    ensure!(
+        flags.insecure,
+        "this version has no TLS or authentication, so it starts only with --insecure; \
+         anyone who reaches --listen can then use every RPC"
+    );
+    raise_descriptor_limit();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut tasks = Tasks::default();
+        start(&mut tasks).await?;
+        let outcome = tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            Some(ended) = tasks.running.join_next() => ended.unwrap_or_else(|panic| Err(anyhow!(panic))),
+        };
+        tracing::info!("stopping");
+        tasks.shutdown.cancel();
+        let drained = async { while tasks.running.join_next().await.is_some() {} };
+        if tokio::time::timeout(DRAIN, drained).await.is_err() {
+            tracing::info!("leaving calls that are still open");
+        }
+        outcome
+    });
+    // A read that hangs in the kernel must not hold the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// The usual soft limit of 1,024 is below both a large node's files and a large cluster's connections.
+fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+}
+
+/// An error and its causes on one line, without the repeats that wrapped errors bring.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut line = String::new();
+    for cause in std::iter::successors(Some(error), |error| error.source()) {
+        let text = match cause.downcast_ref::<tonic::Status>() {
+            Some(status) if status.message().is_empty() => status.code().description().to_owned(),
+            Some(status) => status.message().to_owned(),
+            None => cause.to_string(),
+        };
+        if !line.contains(&text) {
+            line += if line.is_empty() { "" } else { ": " };
+            line += &text;
+        }
+    }
+    headroom_model::text::printable(&line)
+}

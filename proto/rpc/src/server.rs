@@ -1,0 +1,108 @@
+//! The gRPC server of both services, with health, reflection, and the layers around every call.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::{Stream, StreamExt, stream};
+use tonic::Status;
+use tonic::service::Routes;
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+use tonic_health::ServingStatus;
+use tower::limit::GlobalConcurrencyLimitLayer;
+use tower::load_shed::error::Overloaded;
+use tower::timeout::error::Elapsed;
+use tower::{BoxError, ServiceBuilder};
+use tower_http::trace::{DefaultOnFailure, TraceLayer};
+use tracing::Level;
+
+use crate::process::{Shutdown, Tasks};
+
+/// Until a call's answer begins. A stream then lives as long as it likes.
+const DEADLINE: Duration = Duration::from_secs(10);
+/// Calls whose answer has not begun. Above every node of the largest cluster connecting at once.
+const MAX_PENDING_CALLS: usize = 10_000;
+const MAX_STREAMS_PER_CONNECTION: u32 = 128;
+/// Longer than the client's, so that on a healthy connection only the client pings.
+const KEEPALIVE: Duration = Duration::from_secs(60);
+
+/// Serves `routes`, which hold the named `services`. Health turns to SERVING when `ready` completes.
+pub fn spawn(
+    tasks: &mut Tasks,
+    address: SocketAddr,
+    services: &'static [&'static str],
+    routes: Routes,
+    ready: impl Future<Output = ()> + Send + 'static,
+) -> Result<()> {
+    let incoming = TcpIncoming::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+    tracing::info!("serving gRPC on {}", incoming.local_addr()?);
+
+    let (health, health_service) = tonic_health::server::health_reporter();
+    let reflection = || {
+        let builder = tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(headroom_proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            .with_service_name("grpc.health.v1.Health");
+        services.iter().fold(builder, |builder, name| builder.with_service_name(*name))
+    };
+    let routes = routes
+        .add_service(health_service)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?);
+    let layers = ServiceBuilder::new()
+        // A refused call is the caller's to report; the handlers log what is ours.
+        .layer(TraceLayer::new_for_grpc().on_failure(DefaultOnFailure::new().level(Level::DEBUG)))
+        .map_err(as_status)
+        .load_shed()
+        .layer(GlobalConcurrencyLimitLayer::new(MAX_PENDING_CALLS))
+        .timeout(DEADLINE);
+
+    let shutdown = tasks.shutdown();
+    tasks.spawn_draining("the gRPC server", async move {
+        let set_health = async |status| {
+            for name in services.iter().chain(&[""]) {
+                health.set_service_status(name, status).await;
+            }
+        };
+        set_health(ServingStatus::NotServing).await;
+        let until_shutdown = async {
+            if shutdown.run_until_cancelled(ready).await.is_some() {
+                set_health(ServingStatus::Serving).await;
+            }
+            shutdown.cancelled().await;
+            set_health(ServingStatus::NotServing).await;
+        };
+        let mut server = Server::builder()
+            .max_concurrent_streams(MAX_STREAMS_PER_CONNECTION)
+            .http2_keepalive_interval(Some(KEEPALIVE))
+            .layer(layers);
+        Ok(server
+            .add_routes(routes)
+            .serve_with_incoming_shutdown(incoming.with_nodelay(Some(true)), until_shutdown)
+            .await?)
+    });
+    Ok(())
+}
+
+fn as_status(error: BoxError) -> BoxError {
+    if error.is::<Elapsed>() {
+        Status::deadline_exceeded(format!("no answer within {DEADLINE:?}")).into()
+    } else if error.is::<Overloaded>() {
+        Status::resource_exhausted(format!("more than {MAX_PENDING_CALLS} calls are waiting")).into()
+    } else {
+        error
+    }
+}
+
+/// Ends a response stream with UNAVAILABLE at shutdown, which would otherwise wait for it.
+pub fn draining<T: Send + 'static>(
+    responses: impl Stream<Item = Result<T, Status>> + Send + 'static,
+    shutdown: &Shutdown,
+) -> stream::BoxStream<'static, Result<T, Status>> {
+    let shutdown = shutdown.clone();
+    let responses = responses.take_until(shutdown.clone().cancelled_owned());
+    let stopping =
+        stream::once(async move { shutdown.is_cancelled().then(|| Status::unavailable("the service is stopping")) });
+    responses.chain(stopping.filter_map(|status| async { status.map(Err) })).boxed()
+}

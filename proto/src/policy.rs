@@ -1,0 +1,124 @@
+//! Policy on the wire. A part that makes no sense is left out with a warning; the rest still applies.
+
+use std::time::Duration;
+
+use headroom_model::class::KubeQos;
+use headroom_model::host_app::{Base, CgroupPath, HostApp, MAX_HOST_APPS};
+use headroom_model::policy::{PageCache, Policy, Sampling};
+use headroom_model::text::excerpt;
+
+use crate::{non_empty, usage, v1};
+
+impl From<&Policy> for v1::Policy {
+    fn from(policy: &Policy) -> Self {
+        let seconds = |duration: Duration| u32::try_from(duration.as_secs()).unwrap_or(u32::MAX);
+        let pods = policy.pods.iter().map(|(uid, class)| v1::PodPolicy {
+            uid: uid.to_string(),
+            priority: v1::Priority::from(*class).into(),
+            qos: v1::Qos::from(*class).into(),
+        });
+        Self {
+            window_seconds: seconds(policy.sampling.window),
+            report_interval_seconds: seconds(policy.sampling.report_interval),
+            include_page_cache: policy.sampling.page_cache == PageCache::Included,
+            significant_change: Some(policy.significant_change.into()),
+            host_applications: policy.host_apps.iter().map(Into::into).collect(),
+            pods: pods.collect(),
+            warning: policy.warning.clone().unwrap_or_default(),
+        }
+    }
+}
+
+impl From<v1::Policy> for Policy {
+    fn from(policy: v1::Policy) -> Self {
+        let seconds = |seconds: u32| Duration::from_secs(seconds.into());
+        let page_cache = if policy.include_page_cache { PageCache::Included } else { PageCache::Excluded };
+        let mut warning = non_empty(policy.warning);
+        let host_apps = (policy.host_applications.iter().take(MAX_HOST_APPS))
+            .filter_map(|app| {
+                let refuse = |why| warning = Some(format!("host application {:?}: {why}", excerpt(&app.name)));
+                host_app(app).map_err(refuse).ok()
+            })
+            .collect();
+        let pods = policy.pods.iter().map(|pod| (pod.uid.as_str().into(), usage::class(pod.priority(), pod.qos())));
+        Self {
+            sampling: Sampling::new(
+                seconds(policy.window_seconds),
+                seconds(policy.report_interval_seconds),
+                page_cache,
+            ),
+            significant_change: usage::saturated(policy.significant_change),
+            host_apps,
+            pods: pods.collect(),
+            warning,
+        }
+    }
+}
+
+impl From<&HostApp> for v1::HostApplication {
+    fn from(app: &HostApp) -> Self {
+        let base = match app.base {
+            Base::Root => v1::CgroupBase::Unspecified,
+            Base::Pods(KubeQos::Guaranteed) => v1::CgroupBase::Kubepods,
+            Base::Pods(KubeQos::Burstable) => v1::CgroupBase::Burstable,
+            Base::Pods(KubeQos::BestEffort) => v1::CgroupBase::BestEffort,
+        };
+        Self {
+            name: app.name.clone(),
+            priority: v1::Priority::from(app.class).into(),
+            qos: v1::Qos::from(app.class).into(),
+            base: base.into(),
+            path: app.path.as_path().display().to_string(),
+        }
+    }
+}
+
+fn host_app(app: &v1::HostApplication) -> Result<HostApp, String> {
+    let base = match v1::CgroupBase::try_from(app.base).map_err(|_| "its base is unknown to this version")? {
+        v1::CgroupBase::Unspecified => Base::Root,
+        v1::CgroupBase::Kubepods => Base::Pods(KubeQos::Guaranteed),
+        v1::CgroupBase::Burstable => Base::Pods(KubeQos::Burstable),
+        v1::CgroupBase::BestEffort => Base::Pods(KubeQos::BestEffort),
+    };
+    let path = CgroupPath::new(&app.path).map_err(|error| error.to_string())?;
+    Ok(HostApp { name: app.name.clone(), class: usage::class(app.priority(), app.qos()), base, path })
+}
+
+#[cfg(test)]
+mod tests {
+    use headroom_model::class::{Class, Priority, Qos};
+    use headroom_model::units::Usage;
+
+    use super::*;
+
+    fn policy() -> Policy {
+        let class = Class::new(Priority::Batch, Qos::Be);
+        let app = |name: &str| HostApp {
+            name: name.into(),
+            class,
+            base: Base::Pods(KubeQos::BestEffort),
+            path: CgroupPath::new(name).unwrap(),
+        };
+        Policy {
+            sampling: Sampling::new(Duration::from_secs(90), Duration::from_secs(45), PageCache::Included),
+            significant_change: Usage::new(50, 60),
+            host_apps: vec![app("yarn"), app("flink")],
+            pods: [("a".into(), class)].into(),
+            warning: None,
+        }
+    }
+
+    #[test]
+    fn a_policy_survives_the_wire() {
+        assert_eq!(Policy::from(v1::Policy::from(&policy())), policy());
+    }
+
+    #[test]
+    fn a_path_that_climbs_is_dropped_and_the_rest_applies() {
+        let mut wire = v1::Policy::from(&policy());
+        wire.host_applications[0].path = "../../etc".into();
+        let received = Policy::from(wire);
+        assert_eq!(received.host_apps, policy().host_apps[1..]);
+        assert!(received.warning.unwrap().contains("\"yarn\": the cgroup path contains \"..\""));
+    }
+}

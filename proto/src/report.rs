@@ -1,0 +1,160 @@
+//! Reports on the wire. One that breaks a limit is refused whole: no part of it can be trusted.
+
+use std::collections::HashSet;
+
+use headroom_model::host_app::{MAX_HOST_APPS, MAX_NAME_BYTES};
+use headroom_model::report::{CpuInfo, HostAppUsage, MAX_PODS, MAX_UID_BYTES, PodUsage, Report};
+use headroom_model::text::excerpt;
+use headroom_model::units::{Pair, Usage};
+
+use crate::{Invalid, usage, v1};
+
+/// Checks for a name that a Kubernetes object can have.
+pub fn check_name(name: &str) -> Result<(), Invalid> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.chars().all(allowed) {
+        let name = excerpt(name);
+        return Err(Invalid(format!(
+            "{name:?} is no Kubernetes name: use 1 to 253 lower-case letters, digits, - and ."
+        )));
+    }
+    Ok(())
+}
+
+impl From<&Report> for v1::Report {
+    fn from(report: &Report) -> Self {
+        let pods = report.pods.iter().map(|pod| v1::PodUsage {
+            uid: pod.uid.to_string(),
+            priority: v1::Priority::from(pod.class).into(),
+            qos: v1::Qos::from(pod.class).into(),
+            usage: Some(pod.usage.into()),
+        });
+        let host_applications = report.host_apps.iter().map(|app| v1::HostApplicationUsage {
+            name: app.name.clone(),
+            priority: v1::Priority::from(app.class).into(),
+            qos: v1::Qos::from(app.class).into(),
+            usage: Some(app.usage.into()),
+        });
+        Self {
+            node: Some(report.node.into()),
+            system: Some(report.system.into()),
+            pods: pods.collect(),
+            host_applications: host_applications.collect(),
+            cpu_info: (report.cpu_info.clone()).map(|CpuInfo { model, hyper_threading, turbo }| v1::CpuInfo {
+                model,
+                hyper_threading,
+                turbo,
+            }),
+            cpu_surge: report.surge.cpu,
+            memory_surge: report.surge.memory,
+        }
+    }
+}
+
+impl TryFrom<v1::Report> for Report {
+    type Error = Invalid;
+
+    fn try_from(report: v1::Report) -> Result<Self, Invalid> {
+        check_names("pod", report.pods.iter().map(|pod| pod.uid.as_str()), MAX_PODS, MAX_UID_BYTES)?;
+        let app_names = report.host_applications.iter().map(|app| app.name.as_str());
+        check_names("host application", app_names, MAX_HOST_APPS, MAX_NAME_BYTES)?;
+        if report.cpu_info.as_ref().is_some_and(|info| info.model.len() > MAX_NAME_BYTES) {
+            return Err(Invalid(format!("the CPU model is longer than {MAX_NAME_BYTES} bytes")));
+        }
+
+        let measured =
+            |owner: &str, usage| usage::checked(usage).map_err(|error| Invalid(format!("{owner:?}: {error}")));
+        let pods = report.pods.into_iter().map(|pod| {
+            let (class, usage) = (usage::class(pod.priority(), pod.qos()), measured(&pod.uid, pod.usage)?);
+            Ok(PodUsage { uid: pod.uid.into(), class, usage })
+        });
+        let host_apps = report.host_applications.into_iter().map(|app| {
+            let (class, usage) = (usage::class(app.priority(), app.qos()), measured(&app.name, app.usage)?);
+            Ok(HostAppUsage { name: app.name, class, usage })
+        });
+        Ok(Self {
+            node: measured("node", report.node)?,
+            system: measured("system", report.system)?,
+            pods: pods.collect::<Result<_, Invalid>>()?,
+            host_apps: host_apps.collect::<Result<_, Invalid>>()?,
+            prod_reclaimable: Usage::default(),
+            cpu_info: (report.cpu_info).map(|v1::CpuInfo { model, hyper_threading, turbo }| CpuInfo {
+                model,
+                hyper_threading,
+                turbo,
+            }),
+            surge: Pair { cpu: report.cpu_surge, memory: report.memory_surge },
+        })
+    }
+}
+
+fn check_names<'a>(
+    what: &str,
+    names: impl ExactSizeIterator<Item = &'a str>,
+    max_count: usize,
+    max_bytes: usize,
+) -> Result<(), Invalid> {
+    if names.len() > max_count {
+        return Err(Invalid(format!("{} {what}s are above the limit of {max_count}", names.len())));
+    }
+    let mut seen = HashSet::with_capacity(names.len());
+    for name in names {
+        if name.is_empty() || name.len() > max_bytes {
+            return Err(Invalid(format!("{what} {:?}: the name must have 1 to {max_bytes} bytes", excerpt(name))));
+        }
+        if !seen.insert(name) {
+            return Err(Invalid(format!("{what} {name:?} is reported twice")));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use headroom_model::class::{Class, Priority, Qos};
+
+    use super::*;
+
+    fn report() -> Report {
+        Report {
+            node: Usage::new(900, 1 << 30),
+            system: Usage { cpu: None, ..Usage::new(0, 5) },
+            pods: vec![PodUsage {
+                uid: "a".into(),
+                class: Class::new(Priority::Mid, Qos::Lse),
+                usage: Usage::new(1, 2),
+            }],
+            host_apps: vec![HostAppUsage { name: "yarn".into(), class: Class::default(), usage: Usage::new(3, 4) }],
+            cpu_info: Some(CpuInfo { model: "x".into(), hyper_threading: true, turbo: false }),
+            surge: Pair { cpu: true, memory: false },
+            ..Report::default()
+        }
+    }
+
+    fn refusal(change: impl FnOnce(&mut v1::Report)) -> String {
+        let mut wire = v1::Report::from(&report());
+        change(&mut wire);
+        Report::try_from(wire).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_report_survives_the_wire_with_its_unknowns() {
+        assert_eq!(Report::try_from(v1::Report::from(&report())), Ok(report()));
+    }
+
+    #[test]
+    fn a_class_from_a_newer_node_is_charged_as_prod() {
+        let mut wire = v1::Report::from(&report());
+        wire.pods[0].priority = 99;
+        assert_eq!(Report::try_from(wire).unwrap().pods[0].class.charged_as(), Priority::Prod);
+    }
+
+    #[test]
+    fn a_broken_limit_is_named() {
+        let absurd = Some(v1::Usage { cpu_milli: Some(u64::MAX), memory_bytes: None });
+        assert!(refusal(|wire| wire.pods[0].usage = absurd).contains("\"a\": a usage is above the limit"));
+        assert!(refusal(|wire| wire.pods.push(wire.pods[0].clone())).contains("twice"));
+        assert!(refusal(|wire| wire.pods.resize(5_001, v1::PodUsage::default())).contains("limit of 5000"));
+        assert!(refusal(|wire| wire.pods[0].uid = "u".repeat(65)).contains("1 to 64 bytes"));
+    }
+}

@@ -1,0 +1,146 @@
+//! Results on the wire. A reader skips the resources and classes that it does not know.
+
+use std::collections::BTreeMap;
+
+use headroom_model::answer::{
+    Answer, Contributor, Figure, Key, Mode, Note, Publication, Setting, State, Status, Term, Used,
+};
+use headroom_model::class::Priority;
+use headroom_model::units::Usage;
+
+use crate::{non_empty, usage, v1};
+
+fn by_name<T, U: From<T>>(map: BTreeMap<Key, T>) -> BTreeMap<String, U> {
+    map.into_iter().map(|(key, value)| (key.name().to_owned(), value.into())).collect()
+}
+
+fn by_key<T, U: From<T>>(map: BTreeMap<String, T>) -> BTreeMap<Key, U> {
+    map.into_iter().filter_map(|(name, value)| Some((Key::from_name(&name)?, value.into()))).collect()
+}
+
+impl From<Status> for v1::NodeResult {
+    fn from(Status { answer, publication }: Status) -> Self {
+        let state = match answer.state {
+            State::Active => v1::State::Active,
+            State::Disabled => v1::State::Disabled,
+            State::Degraded => v1::State::Degraded,
+        };
+        let zones = answer.zones.into_iter().map(|(name, figures)| (name, v1::Zone { figures: by_name(figures) }));
+        let classes = answer.used.by_priority.into_iter().map(|(class, usage)| (class.name().into(), usage.into()));
+        let notes = (answer.notes.into_iter())
+            .map(|note| v1::Note { text: note.text, departure: note.departure.unwrap_or_default() });
+        let settings =
+            answer.settings.into_iter().map(|Setting { name, value, source }| v1::Setting { name, value, source });
+        Self {
+            node_name: answer.node,
+            state: state.into(),
+            reason: answer.reason.unwrap_or_default(),
+            figures: by_name(answer.figures),
+            origin: by_name(answer.origin),
+            zones: zones.collect(),
+            be_cpu_budget: answer.be_cpu_budget.map(Into::into),
+            cpu_ratio: answer.cpu_ratio.unwrap_or_default(),
+            capacity: Some(Usage::from(answer.capacity).into()),
+            node_usage: Some(answer.used.node.into()),
+            system_usage: Some(answer.used.system.into()),
+            usage_by_priority: classes.collect(),
+            report_age_seconds: answer.report_age_seconds,
+            notes: notes.collect(),
+            settings: settings.collect(),
+            publication: Some(publication.into()),
+        }
+    }
+}
+
+impl From<v1::NodeResult> for Status {
+    fn from(result: v1::NodeResult) -> Self {
+        let state = match result.state() {
+            v1::State::Active => State::Active,
+            v1::State::Disabled => State::Disabled,
+            v1::State::Degraded | v1::State::Unspecified => State::Degraded,
+        };
+        let classes = (result.usage_by_priority.into_iter())
+            .filter_map(|(name, usage)| Some((Priority::from_name(&name)?, usage::saturated(Some(usage)))));
+        let notes = result.notes.into_iter().map(|note| Note { text: note.text, departure: non_empty(note.departure) });
+        let settings =
+            result.settings.into_iter().map(|v1::Setting { name, value, source }| Setting { name, value, source });
+        let answer = Answer {
+            node: result.node_name,
+            state,
+            reason: non_empty(result.reason),
+            figures: by_key(result.figures),
+            origin: by_key(result.origin),
+            zones: result.zones.into_iter().map(|(name, zone)| (name, by_key(zone.figures))).collect(),
+            be_cpu_budget: result.be_cpu_budget.map(Into::into),
+            cpu_ratio: non_empty(result.cpu_ratio),
+            capacity: usage::saturated(result.capacity).or_zero(),
+            used: Used {
+                node: usage::saturated(result.node_usage),
+                system: usage::saturated(result.system_usage),
+                by_priority: classes.collect(),
+            },
+            report_age_seconds: result.report_age_seconds,
+            notes: notes.collect(),
+            settings: settings.collect(),
+        };
+        Self { answer, publication: result.publication.unwrap_or_default().into() }
+    }
+}
+
+impl From<Figure> for v1::Figure {
+    fn from(Figure { value, terms, bound_by, contributors }: Figure) -> Self {
+        let terms = terms.into_iter().map(|Term { name, amount, detail }| v1::Term { name, amount, detail });
+        let contributors =
+            contributors.into_iter().map(|Contributor { name, amount, basis }| v1::Contributor { name, amount, basis });
+        Self { value, terms: terms.collect(), bound_by, contributors: contributors.collect() }
+    }
+}
+
+impl From<v1::Figure> for Figure {
+    fn from(v1::Figure { value, terms, bound_by, contributors }: v1::Figure) -> Self {
+        let terms = terms.into_iter().map(|v1::Term { name, amount, detail }| Term { name, amount, detail });
+        let contributors =
+            contributors.into_iter().map(|v1::Contributor { name, amount, basis }| Contributor { name, amount, basis });
+        Self { value, terms: terms.collect(), bound_by, contributors: contributors.collect() }
+    }
+}
+
+impl From<Publication> for v1::Publication {
+    fn from(publication: Publication) -> Self {
+        let mode = match publication.mode {
+            Mode::Writing => v1::Mode::Writing,
+            Mode::Shadow => v1::Mode::Shadow,
+            Mode::Waiting => v1::Mode::Waiting,
+            Mode::Contested => v1::Mode::Contested,
+        };
+        Self {
+            mode: mode.into(),
+            on_node: by_name(publication.on_node),
+            held: by_name(publication.held),
+            floor: by_name(publication.floor),
+            connected: publication.connected,
+            failed_writes: publication.failed_writes,
+            write_error: publication.write_error.unwrap_or_default(),
+        }
+    }
+}
+
+impl From<v1::Publication> for Publication {
+    fn from(publication: v1::Publication) -> Self {
+        let mode = match publication.mode() {
+            v1::Mode::Writing | v1::Mode::Unspecified => Mode::Writing,
+            v1::Mode::Shadow => Mode::Shadow,
+            v1::Mode::Waiting => Mode::Waiting,
+            v1::Mode::Contested => Mode::Contested,
+        };
+        Self {
+            mode,
+            on_node: by_key(publication.on_node),
+            held: by_key(publication.held),
+            floor: by_key(publication.floor),
+            connected: publication.connected,
+            failed_writes: publication.failed_writes,
+            write_error: non_empty(publication.write_error),
+        }
+    }
+}
