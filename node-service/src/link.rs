@@ -36,10 +36,11 @@ pub(crate) async fn run(endpoint: Endpoint, node_name: String, uplink: Uplink, m
         .with_max_delay(MAX_DELAY)
         .without_max_times();
     let mut delays = backoff.build();
+    link.connected.record(0, &[]);
     loop {
-        link.connected.record(0, &[]);
         let began = Instant::now();
         let Err(error) = link.exchange().await;
+        link.connected.record(0, &[]);
         if began.elapsed() > HEALTHY {
             delays = backoff.build();
         }

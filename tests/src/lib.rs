@@ -1,1 +1,43 @@
+//! The harness of the end-to-end tests, the benchmarks and the playground. Everything listens on loopback.
+//!
+//! Internal to Headroom. A failure to set something up is a panic that says what is missing.
+#![allow(clippy::unwrap_used)]
 
+pub mod api;
+pub mod cgroups;
+pub mod control_plane;
+pub mod objects;
+pub mod process;
+pub mod programs;
+pub mod scripted_node;
+pub mod services;
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+/// Only a failing test waits this long. It covers the longest real timer under test, on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(150);
+
+/// Polls until `probe` gives a value.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "timed out waiting for {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+/// Says that the present test is skipped. Past the test runner's capture, since a skipped test looks green.
+pub fn skip(reason: &str) {
+    let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}

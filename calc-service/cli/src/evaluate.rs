@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use headroom_calc_core::Snapshot;
 use headroom_model::answer::Answer;
 use headroom_rpc::process::describe;
@@ -50,14 +50,12 @@ fn split(text: &str) -> Result<Vec<(String, Result<Value>)>> {
         Ok(documents) => Ok(numbered(documents)),
         Err(_) if text.lines().any(is_whole_object) => Ok(((1..).zip(text.lines()))
             .filter(|(_, line)| !line.trim().is_empty())
-            .map(|(number, line)| (format!("line {number}"), serde_json::from_str(line).map_err(not_json)))
+            .map(|(number, line)| {
+                (format!("line {number}"), serde_json::from_str(line).map_err(|error| input::parse_error(&error)))
+            })
             .collect()),
-        Err(error) => Err(not_json(error)),
+        Err(error) => Err(input::parse_error(&error)),
     }
-}
-
-fn not_json(error: serde_json::Error) -> anyhow::Error {
-    anyhow!(error.to_string().replace("recursion limit exceeded", "nested deeper than the limit of 128 levels"))
 }
 
 fn evaluate(mut document: Value) -> Result<Answer> {

@@ -34,5 +34,18 @@ pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
         with_snippet: false,
     };
     serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| anyhow!(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))
+        .map_err(|error| parse_error(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))
+}
+
+/// A parser's message, with a broken limit in plain words.
+pub(crate) fn parse_error(message: &impl ToString) -> anyhow::Error {
+    let message = message.to_string();
+    let place = message.rfind(" at line ").map_or("", |start| &message[start..]);
+    if message.starts_with("recursion limit exceeded") || message.contains("limits breached: Depth") {
+        anyhow!("nested deeper than the limit of {MAX_DEPTH} levels{place}")
+    } else if message.contains("limits breached") {
+        anyhow!("past a limit on YAML (250,000 values with aliases expanded, 1,024 documents){place}")
+    } else {
+        anyhow!(message)
+    }
 }

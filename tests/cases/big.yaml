@@ -1,0 +1,528 @@
+snapshot:
+  now: '2026-03-02T12:00:00Z'
+  node:
+    metadata:
+      name: n1
+      labels: {kubernetes.io/os: linux, pool: db}
+      annotations: {node.alpha.kubernetes.io/ttl: '0', node.koordinator.sh/reservation: ''}
+    status:
+      capacity: {cpu: '256', memory: 3Ti, pods: '256'}
+      allocatable: {cpu: 255750m, memory: 3070Gi, pods: '256'}
+  pods:
+  - {metadata: {namespace: default, name: besteffort-1, uid: uid-00001}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: mid-2, uid: uid-00002}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 4864Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-3, uid: uid-00003}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 832Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-4, uid: uid-00004, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 3456Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-5, uid: uid-00005, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 1344Mi}, limits: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 1344Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-6, uid: uid-00006}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 4992Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: besteffort-7, uid: uid-00007}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-8, uid: uid-00008}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 600m, memory: 7424Mi}, limits: {cpu: 600m, memory: 7424Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: lsr-9, uid: uid-00009, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 2816Mi}, limits: {cpu: 150m, memory: 2816Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-10, uid: uid-0000a, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 3200Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-11, uid: uid-0000b, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 6464Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-12, uid: uid-0000c, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 3584Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-13, uid: uid-0000d, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 2752Mi}, limits: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 2752Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-14, uid: uid-0000e}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-15, uid: uid-0000f, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 5696Mi}, limits: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 5696Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-16, uid: uid-00010}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 3328Mi}, limits: {cpu: 350m, memory: 3328Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: mid-17, uid: uid-00011}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 5824Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: mid-18, uid: uid-00012}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 576Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-19, uid: uid-00013}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 5888Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-20, uid: uid-00014}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 4480Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-21, uid: uid-00015, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 4992Mi}, limits: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 4992Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-22, uid: uid-00016}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 4480Mi}, limits: {cpu: 100m, memory: 4480Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: lsr-23, uid: uid-00017, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 6656Mi}, limits: {cpu: 200m, memory: 6656Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: batch-24, uid: uid-00018, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '200', kubernetes.io/batch-memory: 6464Mi}, limits: {kubernetes.io/batch-cpu: '200', kubernetes.io/batch-memory: 6464Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-25, uid: uid-00019, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '300', kubernetes.io/batch-memory: 1792Mi}, limits: {kubernetes.io/batch-cpu: '300', kubernetes.io/batch-memory: 1792Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-26, uid: uid-0001a}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 5184Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-27, uid: uid-0001b, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 1600Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-28, uid: uid-0001c, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '150', kubernetes.io/batch-memory: 1088Mi}, limits: {kubernetes.io/batch-cpu: '150', kubernetes.io/batch-memory: 1088Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-29, uid: uid-0001d}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 1344Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-30, uid: uid-0001e}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 4480Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-31, uid: uid-0001f}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 4352Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-32, uid: uid-00020, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '400', kubernetes.io/batch-memory: 3520Mi}, limits: {kubernetes.io/batch-cpu: '400', kubernetes.io/batch-memory: 3520Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-33, uid: uid-00021, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 3136Mi}, limits: {cpu: 200m, memory: 3136Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-34, uid: uid-00022}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 4672Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-35, uid: uid-00023}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 768Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-36, uid: uid-00024, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 1728Mi}, limits: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 1728Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-37, uid: uid-00025, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 5312Mi}, limits: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 5312Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-38, uid: uid-00026, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 5696Mi}, limits: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 5696Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-39, uid: uid-00027}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 704Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-40, uid: uid-00028, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '300', kubernetes.io/batch-memory: 1408Mi}, limits: {kubernetes.io/batch-cpu: '300', kubernetes.io/batch-memory: 1408Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-41, uid: uid-00029, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 2624Mi}, limits: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 2624Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-42, uid: uid-0002a, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 576Mi}, limits: {cpu: 400m, memory: 576Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: batch-43, uid: uid-0002b, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 2496Mi}, limits: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 2496Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-44, uid: uid-0002c, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '200', kubernetes.io/batch-memory: 6Gi}, limits: {kubernetes.io/batch-cpu: '200', kubernetes.io/batch-memory: 6Gi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-45, uid: uid-0002d}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 4672Mi}, limits: {cpu: 450m, memory: 4672Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: mid-46, uid: uid-0002e}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 3968Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: lsr-47, uid: uid-0002f}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 1664Mi}, limits: {cpu: 350m, memory: 1664Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: besteffort-48, uid: uid-00030}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-49, uid: uid-00031, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 896Mi}, limits: {cpu: 550m, memory: 896Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: mid-50, uid: uid-00032}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 600m, memory: 6976Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: lsr-51, uid: uid-00033}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 2304Mi}, limits: {cpu: 100m, memory: 2304Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: lsr-52, uid: uid-00034}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 1408Mi}, limits: {cpu: 500m, memory: 1408Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: batch-53, uid: uid-00035, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 768Mi}, limits: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 768Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-54, uid: uid-00036}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 600m, memory: 2Gi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-55, uid: uid-00037, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 5952Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-56, uid: uid-00038}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 4928Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: lsr-57, uid: uid-00039}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 4736Mi}, limits: {cpu: 450m, memory: 4736Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-58, uid: uid-0003a}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 4Gi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-59, uid: uid-0003b, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 2176Mi}, limits: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 2176Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-60, uid: uid-0003c, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 6080Mi}, limits: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 6080Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-61, uid: uid-0003d}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 576Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-62, uid: uid-0003e}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 7Gi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-63, uid: uid-0003f, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 7Gi}, limits: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 7Gi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-64, uid: uid-00040, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '50', kubernetes.io/batch-memory: 4608Mi}, limits: {kubernetes.io/batch-cpu: '50', kubernetes.io/batch-memory: 4608Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-65, uid: uid-00041}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 6592Mi}, limits: {cpu: 450m, memory: 6592Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-66, uid: uid-00042}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 4608Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-67, uid: uid-00043, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '150', kubernetes.io/batch-memory: 960Mi}, limits: {kubernetes.io/batch-cpu: '150', kubernetes.io/batch-memory: 960Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-68, uid: uid-00044}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-69, uid: uid-00045}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 5056Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: mid-70, uid: uid-00046}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 2240Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-71, uid: uid-00047}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 4864Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: besteffort-72, uid: uid-00048}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-73, uid: uid-00049, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '100', kubernetes.io/batch-memory: 4608Mi}, limits: {kubernetes.io/batch-cpu: '100', kubernetes.io/batch-memory: 4608Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-74, uid: uid-0004a}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 6912Mi}, limits: {cpu: 300m, memory: 6912Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-75, uid: uid-0004b}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 6336Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-76, uid: uid-0004c}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 1472Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-77, uid: uid-0004d}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 2688Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-78, uid: uid-0004e}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 4Gi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-79, uid: uid-0004f, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 4608Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-80, uid: uid-00050}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 2880Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: besteffort-81, uid: uid-00051}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-82, uid: uid-00052}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 5312Mi}, limits: {cpu: 50m, memory: 5312Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: mid-83, uid: uid-00053}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 3584Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-84, uid: uid-00054}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 4928Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-85, uid: uid-00055, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 6720Mi}, limits: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 6720Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-86, uid: uid-00056, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 4800Mi}, limits: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 4800Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-87, uid: uid-00057, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 3840Mi}, limits: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 3840Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-88, uid: uid-00058}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-89, uid: uid-00059}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 1344Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-90, uid: uid-0005a, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 4864Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-91, uid: uid-0005b}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-92, uid: uid-0005c, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 704Mi}, limits: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 704Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-93, uid: uid-0005d}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 640Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-94, uid: uid-0005e, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '100', kubernetes.io/batch-memory: 5760Mi}, limits: {kubernetes.io/batch-cpu: '100', kubernetes.io/batch-memory: 5760Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-95, uid: uid-0005f}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-96, uid: uid-00060, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '300', kubernetes.io/batch-memory: 1920Mi}, limits: {kubernetes.io/batch-cpu: '300', kubernetes.io/batch-memory: 1920Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-97, uid: uid-00061, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 1Gi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-98, uid: uid-00062}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 3648Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: lsr-99, uid: uid-00063, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 4416Mi}, limits: {cpu: 450m, memory: 4416Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: mid-100, uid: uid-00064}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 5376Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-101, uid: uid-00065}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 1408Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-102, uid: uid-00066}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-103, uid: uid-00067, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 2112Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: besteffort-104, uid: uid-00068}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-105, uid: uid-00069, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 2432Mi}, limits: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 2432Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-106, uid: uid-0006a}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 704Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-107, uid: uid-0006b}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 2176Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-108, uid: uid-0006c}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 3712Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: lsr-109, uid: uid-0006d, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 5760Mi}, limits: {cpu: 550m, memory: 5760Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: ls-110, uid: uid-0006e, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 4480Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-111, uid: uid-0006f, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 1216Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-112, uid: uid-00070, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 2816Mi}, limits: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 2816Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-113, uid: uid-00071}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 6464Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-114, uid: uid-00072}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 2176Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-115, uid: uid-00073}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 5248Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-116, uid: uid-00074, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 6528Mi}, limits: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 6528Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: mid-117, uid: uid-00075}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 6208Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-118, uid: uid-00076, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 2944Mi}, limits: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 2944Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-119, uid: uid-00077}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-120, uid: uid-00078}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 3200Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-121, uid: uid-00079}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-122, uid: uid-0007a}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-123, uid: uid-0007b}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 3840Mi}, limits: {cpu: 100m, memory: 3840Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-124, uid: uid-0007c, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 5696Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-125, uid: uid-0007d}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 3008Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-126, uid: uid-0007e}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 2880Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-127, uid: uid-0007f}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 2880Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-128, uid: uid-00080}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-129, uid: uid-00081}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-130, uid: uid-00082}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 6272Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: mid-131, uid: uid-00083}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 1472Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-132, uid: uid-00084}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-133, uid: uid-00085}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 4224Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-134, uid: uid-00086, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '100', kubernetes.io/batch-memory: 2688Mi}, limits: {kubernetes.io/batch-cpu: '100', kubernetes.io/batch-memory: 2688Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-135, uid: uid-00087}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-136, uid: uid-00088}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 960Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-137, uid: uid-00089, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 6720Mi}, limits: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 6720Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-138, uid: uid-0008a}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-139, uid: uid-0008b}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 4480Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-140, uid: uid-0008c, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 832Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: mid-141, uid: uid-0008d}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 4672Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-142, uid: uid-0008e}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 4736Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-143, uid: uid-0008f, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 1088Mi}, limits: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 1088Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-144, uid: uid-00090}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 1536Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-145, uid: uid-00091}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-146, uid: uid-00092, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '400', kubernetes.io/batch-memory: 1664Mi}, limits: {kubernetes.io/batch-cpu: '400', kubernetes.io/batch-memory: 1664Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-147, uid: uid-00093, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '150', kubernetes.io/batch-memory: 896Mi}, limits: {kubernetes.io/batch-cpu: '150', kubernetes.io/batch-memory: 896Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: mid-148, uid: uid-00094}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 4928Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-149, uid: uid-00095}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-150, uid: uid-00096, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 3648Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-151, uid: uid-00097, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 4800Mi}, limits: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 4800Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-152, uid: uid-00098}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-153, uid: uid-00099}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 5376Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-154, uid: uid-0009a}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 1344Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: mid-155, uid: uid-0009b}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 1280Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: lsr-156, uid: uid-0009c, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 5952Mi}, limits: {cpu: 200m, memory: 5952Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-157, uid: uid-0009d, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 7360Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: lsr-158, uid: uid-0009e}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 4608Mi}, limits: {cpu: 300m, memory: 4608Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: batch-159, uid: uid-0009f, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 2752Mi}, limits: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 2752Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-160, uid: uid-000a0}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 3392Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: besteffort-161, uid: uid-000a1}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-162, uid: uid-000a2, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '300', kubernetes.io/batch-memory: 4992Mi}, limits: {kubernetes.io/batch-cpu: '300', kubernetes.io/batch-memory: 4992Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-163, uid: uid-000a3}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 576Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-164, uid: uid-000a4}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-165, uid: uid-000a5}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 6400Mi}, limits: {cpu: 50m, memory: 6400Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-166, uid: uid-000a6}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 4544Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-167, uid: uid-000a7}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-168, uid: uid-000a8}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 1280Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: lsr-169, uid: uid-000a9}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 1792Mi}, limits: {cpu: 150m, memory: 1792Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-170, uid: uid-000aa}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 5888Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-171, uid: uid-000ab, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 5440Mi}, limits: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 5440Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-172, uid: uid-000ac}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 4480Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-173, uid: uid-000ad, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 3904Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-174, uid: uid-000ae, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 1216Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-175, uid: uid-000af}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 3840Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-176, uid: uid-000b0}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 7296Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-177, uid: uid-000b1}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 6656Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: lsr-178, uid: uid-000b2, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 2112Mi}, limits: {cpu: 150m, memory: 2112Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: besteffort-179, uid: uid-000b3}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: batch-180, uid: uid-000b4, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 7040Mi}, limits: {kubernetes.io/batch-cpu: '350', kubernetes.io/batch-memory: 7040Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-181, uid: uid-000b5}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 4608Mi}, limits: {cpu: 150m, memory: 4608Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: batch-182, uid: uid-000b6, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 3392Mi}, limits: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 3392Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-183, uid: uid-000b7}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 1920Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-184, uid: uid-000b8}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-185, uid: uid-000b9}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 3Gi}, limits: {cpu: 100m, memory: 3Gi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-186, uid: uid-000ba, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 4416Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-187, uid: uid-000bb}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 6720Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-188, uid: uid-000bc}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 150m, memory: 5568Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-189, uid: uid-000bd}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-190, uid: uid-000be}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: besteffort-191, uid: uid-000bf}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-192, uid: uid-000c0}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 3008Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-193, uid: uid-000c1, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 1088Mi}, limits: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 1088Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-194, uid: uid-000c2}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 5248Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-195, uid: uid-000c3}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 6336Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-196, uid: uid-000c4, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 4992Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-197, uid: uid-000c5}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 2880Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-198, uid: uid-000c6}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 4672Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-199, uid: uid-000c7, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '200', kubernetes.io/batch-memory: 2624Mi}, limits: {kubernetes.io/batch-cpu: '200', kubernetes.io/batch-memory: 2624Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-200, uid: uid-000c8, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '200', kubernetes.io/batch-memory: 4032Mi}, limits: {kubernetes.io/batch-cpu: '200', kubernetes.io/batch-memory: 4032Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-201, uid: uid-000c9, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 5632Mi}, limits: {cpu: 50m, memory: 5632Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-202, uid: uid-000ca}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 2752Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-203, uid: uid-000cb}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 5888Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-204, uid: uid-000cc}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 4032Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: ls-205, uid: uid-000cd}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 5056Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-206, uid: uid-000ce, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '50', kubernetes.io/batch-memory: 2176Mi}, limits: {kubernetes.io/batch-cpu: '50', kubernetes.io/batch-memory: 2176Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-207, uid: uid-000cf}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 3328Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: mid-208, uid: uid-000d0}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 6016Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-209, uid: uid-000d1, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 4480Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-210, uid: uid-000d2, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 6656Mi}, limits: {kubernetes.io/batch-cpu: '250', kubernetes.io/batch-memory: 6656Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-211, uid: uid-000d3, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 7424Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: lsr-212, uid: uid-000d4}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 2176Mi}, limits: {cpu: 450m, memory: 2176Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: ls-213, uid: uid-000d5, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 50m, memory: 5Gi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: besteffort-214, uid: uid-000d6}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-215, uid: uid-000d7, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 4608Mi}, limits: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 4608Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-216, uid: uid-000d8, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 3200Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-217, uid: uid-000d9}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 6400Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: lsr-218, uid: uid-000da}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 4160Mi}, limits: {cpu: 350m, memory: 4160Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: lsr-219, uid: uid-000db, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 7488Mi}, limits: {cpu: 350m, memory: 7488Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: besteffort-220, uid: uid-000dc}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-221, uid: uid-000dd}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 3520Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-222, uid: uid-000de}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 6784Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-223, uid: uid-000df, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 4416Mi}, limits: {kubernetes.io/batch-cpu: '500', kubernetes.io/batch-memory: 4416Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-224, uid: uid-000e0}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 600m, memory: 2Gi}, limits: {cpu: 600m, memory: 2Gi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: default, name: batch-225, uid: uid-000e1, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 4032Mi}, limits: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 4032Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: mid-226, uid: uid-000e2}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 2752Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-227, uid: uid-000e3, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 6272Mi}, limits: {kubernetes.io/batch-cpu: '450', kubernetes.io/batch-memory: 6272Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-228, uid: uid-000e4, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 600m, memory: 1920Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-229, uid: uid-000e5, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '50', kubernetes.io/batch-memory: 5376Mi}, limits: {kubernetes.io/batch-cpu: '50', kubernetes.io/batch-memory: 5376Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-230, uid: uid-000e6}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 100m, memory: 3712Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: lsr-231, uid: uid-000e7}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 6464Mi}, limits: {cpu: 200m, memory: 6464Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: mid-232, uid: uid-000e8}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 2880Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: batch-233, uid: uid-000e9, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '50', kubernetes.io/batch-memory: 5824Mi}, limits: {kubernetes.io/batch-cpu: '50', kubernetes.io/batch-memory: 5824Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: lsr-234, uid: uid-000ea}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 550m, memory: 1856Mi}, limits: {cpu: 550m, memory: 1856Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: lsr-235, uid: uid-000eb, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 1664Mi}, limits: {cpu: 500m, memory: 1664Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-236, uid: uid-000ec}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 4160Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-237, uid: uid-000ed}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 450m, memory: 1728Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: ls-238, uid: uid-000ee}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 500m, memory: 2112Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: mid-239, uid: uid-000ef}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 768Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: besteffort-240, uid: uid-000f0}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: mid-241, uid: uid-000f1}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 350m, memory: 3712Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: besteffort-242, uid: uid-000f2}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: batch-243, uid: uid-000f3, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '400', kubernetes.io/batch-memory: 896Mi}, limits: {kubernetes.io/batch-cpu: '400', kubernetes.io/batch-memory: 896Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: lsr-244, uid: uid-000f4, labels: {koordinator.sh/qosClass: LSR}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 300m, memory: 3392Mi}, limits: {cpu: 300m, memory: 3392Mi}}}], priority: 0}, status: {phase: Running, qosClass: Guaranteed}}
+  - {metadata: {namespace: shop, name: ls-245, uid: uid-000f5, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 2816Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: shop, name: batch-246, uid: uid-000f6, labels: {koordinator.sh/qosClass: BE}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 4224Mi}, limits: {kubernetes.io/batch-cpu: '550', kubernetes.io/batch-memory: 4224Mi}}}], priority: 5500}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: default, name: ls-247, uid: uid-000f7, labels: {koordinator.sh/qosClass: LS}}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 1920Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: mid-248, uid: uid-000f8}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 250m, memory: 2112Mi}}}], priority: 7500}, status: {phase: Running, qosClass: Burstable}}
+  - {metadata: {namespace: default, name: besteffort-249, uid: uid-000f9}, spec: {nodeName: n1, containers: [{name: main, resources: {}}], priority: 0}, status: {phase: Running, qosClass: BestEffort}}
+  - {metadata: {namespace: shop, name: ls-250, uid: uid-000fa}, spec: {nodeName: n1, containers: [{name: main, resources: {requests: {cpu: 400m, memory: 2624Mi}}}], priority: 0}, status: {phase: Running, qosClass: Burstable}}
+  config:
+    colocation-config: '{"enable":true,"cpuCalculatePolicy":"usage","memoryCalculatePolicy":"Request","cpuReclaimThresholdPercent":60}'
+    cpu-normalization-config: '{"ratioModel":{"AMD EPYC 7763 64-Core Processor":{"hyperThreadEnabledRatio":2.675,"hyperThreadTurboEnabledRatio":1.1}},"enable":true}'
+    resource-threshold-config: '{"clusterStrategy":{"cpuSuppressMinPercent":29,"enable":true},"nodeStrategies":[{"name":"group-0","nodeSelector":{"matchLabels":{}},"cpuSuppressMinPercent":0,"cpuSuppressPolicy":"cpuset"},{"name":"group-1","nodeSelector":{"matchExpressions":[{"key":"pool","operator":"NotIn","values":["web"]}]},"cpuSuppressThresholdPercent":97,"cpuSuppressMinPercent":29}]}'
+  report:
+    time: '2026-03-02T11:59:06Z'
+    node: {cpuMilli: 41750, memoryBytes: 800621290325}
+    system: {cpuMilli: 18875, memoryBytes: 43959411541}
+    pods:
+    - {uid: uid-0003b, namespace: shop, name: batch-59, priority: koord-batch, qos: BE, usage: {cpuMilli: 500, memoryBytes: 1198522368}}
+    - {uid: uid-00096, namespace: default, name: ls-150, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1830813696}}
+    - {uid: uid-000cd, namespace: shop, name: ls-205, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2917138432}}
+    - {uid: uid-000ee, namespace: default, name: ls-238, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 570425344}}
+    - {uid: uid-00095, namespace: shop, name: besteffort-149, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 3341811712}}
+    - {uid: uid-000cb, namespace: default, name: ls-203, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 3227516928}}
+    - {uid: uid-00008, namespace: default, name: lsr-8, priority: koord-prod, qos: LSR, usage: {cpuMilli: 250, memoryBytes: 7448035328}}
+    - {uid: uid-000d1, namespace: default, name: ls-209, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 3914334208}}
+    - {uid: uid-0006e, namespace: default, name: ls-110, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1199570944}}
+    - {uid: uid-0006b, namespace: shop, name: ls-107, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2683305984}}
+    - {uid: uid-00075, namespace: shop, name: mid-117, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 3364880384}}
+    - {uid: uid-000a5, namespace: default, name: lsr-165, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 1710227456}}
+    - {uid: uid-0003e, namespace: shop, name: ls-62, priority: koord-prod, qos: LS, usage: {cpuMilli: 500, memoryBytes: 8589934592}}
+    - {uid: uid-0006d, namespace: shop, name: lsr-109, priority: koord-prod, qos: LSR, usage: {cpuMilli: 125, memoryBytes: 5811208192}}
+    - {uid: uid-00076, namespace: default, name: batch-118, priority: koord-batch, qos: BE, usage: {cpuMilli: 375, memoryBytes: 633339904}}
+    - {uid: uid-00015, namespace: default, name: batch-21, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 6733955072}}
+    - {uid: uid-000da, namespace: default, name: lsr-218, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 4998561792}}
+    - {uid: uid-00072, namespace: default, name: ls-114, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 477102080}}
+    - {uid: uid-00073, namespace: shop, name: ls-115, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 4553965568}}
+    - {uid: uid-000e5, namespace: default, name: batch-229, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 4197449728}}
+    - {uid: uid-0008f, namespace: shop, name: batch-143, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 493879296}}
+    - {uid: uid-00059, namespace: shop, name: ls-89, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 1048576000}}
+    - {uid: uid-000d8, namespace: default, name: ls-216, priority: koord-prod, qos: LS, usage: {cpuMilli: 500, memoryBytes: 3589275648}}
+    - {uid: uid-000f9, namespace: default, name: besteffort-249, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 2717908992}}
+    - {uid: uid-000cc, namespace: shop, name: ls-204, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 941621248}}
+    - {uid: uid-000f4, namespace: default, name: lsr-244, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 3912237056}}
+    - {uid: uid-00088, namespace: shop, name: ls-136, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 749731840}}
+    - {uid: uid-000c2, namespace: shop, name: ls-194, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 5099225088}}
+    - {uid: uid-00035, namespace: default, name: batch-53, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 339738624}}
+    - {uid: uid-0001e, namespace: shop, name: ls-30, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 3557818368}}
+    - {uid: uid-0004d, namespace: default, name: mid-77, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 2881486848}}
+    - {uid: uid-00081, namespace: shop, name: besteffort-129, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 5136973824}}
+    - {uid: uid-0001c, namespace: shop, name: batch-28, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1337982976}}
+    - {uid: uid-000e3, namespace: shop, name: batch-227, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 4507828224}}
+    - {uid: uid-00020, namespace: default, name: batch-32, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 3668967424}}
+    - {uid: uid-000f8, namespace: default, name: mid-248, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1207959552}}
+    - {uid: uid-0003d, namespace: default, name: ls-61, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 174063616}}
+    - {uid: uid-000c0, namespace: default, name: ls-192, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 4010803200}}
+    - {uid: uid-00085, namespace: default, name: mid-133, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 2184183808}}
+    - {uid: uid-00087, namespace: shop, name: besteffort-135, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 3213885440}}
+    - {uid: uid-00032, namespace: shop, name: mid-50, priority: koord-mid, qos: LS, usage: {cpuMilli: 375, memoryBytes: 2937061376}}
+    - {uid: uid-0004e, namespace: default, name: ls-78, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 3995074560}}
+    - {uid: uid-000f0, namespace: shop, name: besteffort-240, priority: koord-batch, qos: BE, usage: {cpuMilli: 500, memoryBytes: 810549248}}
+    - {uid: uid-00051, namespace: default, name: besteffort-81, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1753219072}}
+    - {uid: uid-0000b, namespace: shop, name: ls-11, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 5824839680}}
+    - {uid: uid-00013, namespace: default, name: ls-19, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 5145362432}}
+    - {uid: uid-0009b, namespace: shop, name: mid-155, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 1282408448}}
+    - {uid: uid-00098, namespace: shop, name: besteffort-152, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 980418560}}
+    - {uid: uid-00030, namespace: shop, name: besteffort-48, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 3462397952}}
+    - {uid: uid-000ba, namespace: shop, name: ls-186, priority: koord-prod, qos: LS, usage: {cpuMilli: 500, memoryBytes: 4581228544}}
+    - {uid: uid-00063, namespace: shop, name: lsr-99, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 1781530624}}
+    - {uid: uid-000be, namespace: shop, name: besteffort-190, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1260388352}}
+    - {uid: uid-00077, namespace: shop, name: besteffort-119, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 7554990080}}
+    - {uid: uid-00050, namespace: default, name: mid-80, priority: koord-mid, qos: LS, usage: {cpuMilli: 250, memoryBytes: 2559574016}}
+    - {uid: uid-000dd, namespace: default, name: mid-221, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 2220883968}}
+    - {uid: uid-00012, namespace: shop, name: mid-18, priority: koord-mid, qos: LS, usage: {cpuMilli: 375, memoryBytes: 611319808}}
+    - {uid: uid-000d7, namespace: default, name: batch-215, priority: koord-batch, qos: BE, usage: {cpuMilli: 375, memoryBytes: 2922381312}}
+    - {uid: uid-000b1, namespace: shop, name: ls-177, priority: koord-prod, qos: LS, usage: {cpuMilli: 500, memoryBytes: 2481979392}}
+    - {uid: uid-0005e, namespace: default, name: batch-94, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 6717177856}}
+    - {uid: uid-000de, namespace: default, name: ls-222, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2196766720}}
+    - {uid: uid-000e1, namespace: default, name: batch-225, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 5399117824}}
+    - {uid: uid-0009a, namespace: default, name: mid-154, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 810549248}}
+    - {uid: uid-000eb, namespace: shop, name: lsr-235, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 896532480}}
+    - {uid: uid-000c8, namespace: default, name: batch-200, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 3864002560}}
+    - {uid: uid-000d6, namespace: default, name: besteffort-214, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1269825536}}
+    - {uid: uid-00058, namespace: shop, name: besteffort-88, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 2689597440}}
+    - {uid: uid-0003c, namespace: shop, name: batch-60, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 3195011072}}
+    - {uid: uid-0000c, namespace: default, name: ls-12, priority: koord-prod, qos: LS, usage: {cpuMilli: 625, memoryBytes: 3258974208}}
+    - {uid: uid-0004f, namespace: default, name: ls-79, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 4560257024}}
+    - {uid: uid-00080, namespace: shop, name: besteffort-128, priority: koord-batch, qos: BE, usage: {cpuMilli: 500, memoryBytes: 6598688768}}
+    - {uid: uid-00060, namespace: shop, name: batch-96, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1249902592}}
+    - {uid: uid-000fa, namespace: shop, name: ls-250, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 3334471680}}
+    - {uid: uid-0002c, namespace: shop, name: batch-44, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 8297381888}}
+    - {uid: uid-00031, namespace: shop, name: lsr-49, priority: koord-prod, qos: LSR, usage: {cpuMilli: 125, memoryBytes: 1124073472}}
+    - {uid: uid-00066, namespace: shop, name: besteffort-102, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 435159040}}
+    - {uid: uid-00006, namespace: default, name: ls-6, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 2059403264}}
+    - {uid: uid-0008d, namespace: shop, name: mid-141, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1453326336}}
+    - {uid: uid-0004b, namespace: shop, name: ls-75, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 5395972096}}
+    - {uid: uid-0005a, namespace: shop, name: ls-90, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 6515851264}}
+    - {uid: uid-0000d, namespace: shop, name: batch-13, priority: koord-batch, qos: BE, usage: {cpuMilli: 375, memoryBytes: 1240465408}}
+    - {uid: uid-000b2, namespace: shop, name: lsr-178, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 650117120}}
+    - {uid: uid-00024, namespace: default, name: batch-36, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1522532352}}
+    - {uid: uid-0006c, namespace: default, name: ls-108, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 4694474752}}
+    - {uid: uid-000db, namespace: default, name: lsr-219, priority: koord-prod, qos: LSR, usage: {cpuMilli: 375, memoryBytes: 6651117568}}
+    - {uid: uid-0008b, namespace: shop, name: ls-139, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 2683305984}}
+    - {uid: uid-00037, namespace: default, name: ls-55, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 7278166016}}
+    - {uid: uid-0000a, namespace: shop, name: ls-10, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2710568960}}
+    - {uid: uid-000f3, namespace: default, name: batch-243, priority: koord-batch, qos: BE, usage: {cpuMilli: 375, memoryBytes: 447741952}}
+    - {uid: uid-00057, namespace: default, name: batch-87, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 2651848704}}
+    - {uid: uid-0001f, namespace: default, name: mid-31, priority: koord-mid, qos: LS, usage: {cpuMilli: 625, memoryBytes: 1578106880}}
+    - {uid: uid-000ca, namespace: shop, name: ls-202, priority: koord-prod, qos: LS, usage: {cpuMilli: 500, memoryBytes: 758120448}}
+    - {uid: uid-00053, namespace: shop, name: mid-83, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1584398336}}
+    - {uid: uid-00071, namespace: shop, name: ls-113, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 7933526016}}
+    - {uid: uid-000dc, namespace: shop, name: besteffort-220, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 5881462784}}
+    - {uid: uid-000bf, namespace: shop, name: besteffort-191, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 827326464}}
+    - {uid: uid-000f2, namespace: default, name: besteffort-242, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 5128585216}}
+    - {uid: uid-00009, namespace: shop, name: lsr-9, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 3072327680}}
+    - {uid: uid-000e2, namespace: default, name: mid-226, priority: koord-mid, qos: LS, usage: {cpuMilli: 375, memoryBytes: 3609198592}}
+    - {uid: uid-0002e, namespace: default, name: mid-46, priority: koord-mid, qos: LS, usage: {cpuMilli: 250, memoryBytes: 2734686208}}
+    - {uid: uid-000d3, namespace: shop, name: ls-211, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 7961837568}}
+    - {uid: uid-00061, namespace: default, name: ls-97, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 230686720}}
+    - {uid: uid-000c3, namespace: default, name: mid-195, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 7322206208}}
+    - {uid: uid-0006a, namespace: default, name: mid-106, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 601882624}}
+    - {uid: uid-00099, namespace: default, name: mid-153, priority: koord-mid, qos: LS, usage: {cpuMilli: 250, memoryBytes: 4465885184}}
+    - {uid: uid-00074, namespace: shop, name: batch-116, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 4630511616}}
+    - {uid: uid-00004, namespace: shop, name: ls-4, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 1527775232}}
+    - {uid: uid-000a1, namespace: default, name: besteffort-161, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 938475520}}
+    - {uid: uid-000ed, namespace: default, name: mid-237, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 1115684864}}
+    - {uid: uid-00041, namespace: shop, name: lsr-65, priority: koord-prod, qos: LSR, usage: {cpuMilli: 250, memoryBytes: 4866441216}}
+    - {uid: uid-00048, namespace: default, name: besteffort-72, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1485832192}}
+    - {uid: uid-0006f, namespace: default, name: ls-111, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 447741952}}
+    - {uid: uid-000a9, namespace: shop, name: lsr-169, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 1116733440}}
+    - {uid: uid-000ae, namespace: shop, name: ls-174, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1419771904}}
+    - {uid: uid-000a8, namespace: default, name: mid-168, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 891289600}}
+    - {uid: uid-000b9, namespace: shop, name: lsr-185, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 2518679552}}
+    - {uid: uid-000e7, namespace: shop, name: lsr-231, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 7776239616}}
+    - {uid: uid-000ce, namespace: shop, name: batch-206, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1062207488}}
+    - {uid: uid-000b5, namespace: shop, name: lsr-181, priority: koord-prod, qos: LSR, usage: {cpuMilli: 125, memoryBytes: 4432330752}}
+    - {uid: uid-0004a, namespace: default, name: lsr-74, priority: koord-prod, qos: LSR, usage: {cpuMilli: 125, memoryBytes: 8693743616}}
+    - {uid: uid-00040, namespace: shop, name: batch-64, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 2942304256}}
+    - {uid: uid-00038, namespace: default, name: ls-56, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 6599737344}}
+    - {uid: uid-00093, namespace: default, name: batch-147, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 938475520}}
+    - {uid: uid-000d2, namespace: shop, name: batch-210, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 5139070976}}
+    - {uid: uid-000e6, namespace: default, name: ls-230, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1606418432}}
+    - {uid: uid-00064, namespace: shop, name: mid-100, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1460666368}}
+    - {uid: uid-00069, namespace: default, name: batch-105, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 569376768}}
+    - {uid: uid-000bc, namespace: default, name: ls-188, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 3562012672}}
+    - {uid: uid-00039, namespace: shop, name: lsr-57, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 2274361344}}
+    - {uid: uid-000ab, namespace: default, name: batch-171, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 7158628352}}
+    - {uid: uid-0003a, namespace: shop, name: ls-58, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2280652800}}
+    - {uid: uid-00044, namespace: shop, name: besteffort-68, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 5024776192}}
+    - {uid: uid-000f5, namespace: shop, name: ls-245, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 941621248}}
+    - {uid: uid-00036, namespace: default, name: mid-54, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 540016640}}
+    - {uid: uid-000e4, namespace: default, name: ls-228, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 1074790400}}
+    - {uid: uid-0009e, namespace: default, name: lsr-158, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 3150970880}}
+    - {uid: uid-00097, namespace: default, name: batch-151, priority: koord-batch, qos: BE, usage: {cpuMilli: 500, memoryBytes: 3285188608}}
+    - {uid: uid-0009c, namespace: shop, name: lsr-156, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 4600102912}}
+    - {uid: uid-00023, namespace: default, name: ls-35, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 391118848}}
+    - {uid: uid-000c7, namespace: shop, name: batch-199, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1567621120}}
+    - {uid: uid-000c4, namespace: default, name: ls-196, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 3931111424}}
+    - {uid: uid-00001, namespace: default, name: besteffort-1, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 7738490880}}
+    - {uid: uid-000c1, namespace: default, name: batch-193, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 923795456}}
+    - {uid: uid-00055, namespace: shop, name: batch-85, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 7303331840}}
+    - {uid: uid-00047, namespace: default, name: ls-71, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 6184501248}}
+    - {uid: uid-000ef, namespace: shop, name: mid-239, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 245366784}}
+    - {uid: uid-00078, namespace: default, name: ls-120, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1530920960}}
+    - {uid: uid-000ea, namespace: shop, name: lsr-234, priority: koord-prod, qos: LSR, usage: {cpuMilli: 250, memoryBytes: 664797184}}
+    - {uid: uid-000a6, namespace: shop, name: ls-166, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 982515712}}
+    - {uid: uid-00007, namespace: default, name: besteffort-7, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 3537895424}}
+    - {uid: uid-00011, namespace: default, name: mid-17, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 4759486464}}
+    - {uid: uid-00043, namespace: shop, name: batch-67, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 835715072}}
+    - {uid: uid-000df, namespace: shop, name: batch-223, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 2997878784}}
+    - {uid: uid-00092, namespace: default, name: batch-146, priority: koord-batch, qos: BE, usage: {cpuMilli: 375, memoryBytes: 2028994560}}
+    - {uid: uid-000e9, namespace: default, name: batch-233, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 3192913920}}
+    - {uid: uid-000d5, namespace: default, name: ls-213, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 3925868544}}
+    - {uid: uid-00003, namespace: default, name: ls-3, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 1047527424}}
+    - {uid: uid-000a0, namespace: shop, name: ls-160, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 2159017984}}
+    - {uid: uid-000b4, namespace: shop, name: batch-180, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 8783921152}}
+    - {uid: uid-0005f, namespace: shop, name: besteffort-95, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 966787072}}
+    - {uid: uid-000f6, namespace: shop, name: batch-246, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 4627365888}}
+    - {uid: uid-0003f, namespace: shop, name: batch-63, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 8017412096}}
+    - {uid: uid-0005b, namespace: shop, name: besteffort-91, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 2277507072}}
+    - {uid: uid-000a2, namespace: shop, name: batch-162, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 4760535040}}
+    - {uid: uid-000c5, namespace: default, name: mid-197, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1673527296}}
+    - {uid: uid-000e0, namespace: shop, name: lsr-224, priority: koord-prod, qos: LSR, usage: {cpuMilli: 500, memoryBytes: 2440036352}}
+    - {uid: uid-0007d, namespace: default, name: ls-125, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 3906994176}}
+    - {uid: uid-000af, namespace: default, name: mid-175, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 997195776}}
+    - {uid: uid-0008c, namespace: shop, name: ls-140, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 434110464}}
+    - {uid: uid-00027, namespace: default, name: ls-39, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 587202560}}
+    - {uid: uid-0000f, namespace: shop, name: batch-15, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 4822401024}}
+    - {uid: uid-0007b, namespace: shop, name: lsr-123, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 4013948928}}
+    - {uid: uid-00083, namespace: shop, name: mid-131, priority: koord-mid, qos: LS, usage: {cpuMilli: 250, memoryBytes: 449839104}}
+    - {uid: uid-000b8, namespace: shop, name: besteffort-184, priority: koord-batch, qos: BE, usage: {cpuMilli: 500, memoryBytes: 3373268992}}
+    - {uid: uid-000bb, namespace: default, name: mid-187, priority: koord-mid, qos: LS, usage: {cpuMilli: 375, memoryBytes: 2164260864}}
+    - {uid: uid-0009d, namespace: shop, name: ls-157, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 7920943104}}
+    - {uid: uid-0000e, namespace: shop, name: besteffort-14, priority: koord-batch, qos: BE, usage: {cpuMilli: 375, memoryBytes: 1531969536}}
+    - {uid: uid-0002f, namespace: default, name: lsr-47, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 1611661312}}
+    - {uid: uid-00090, namespace: shop, name: ls-144, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 1819279360}}
+    - {uid: uid-0008e, namespace: shop, name: ls-142, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 5902434304}}
+    - {uid: uid-00014, namespace: default, name: mid-20, priority: koord-mid, qos: LS, usage: {cpuMilli: 250, memoryBytes: 1758461952}}
+    - {uid: uid-0002b, namespace: default, name: batch-43, priority: koord-batch, qos: BE, usage: {cpuMilli: 750, memoryBytes: 731906048}}
+    - {uid: uid-000b6, namespace: shop, name: batch-182, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 2851078144}}
+    - {uid: uid-000b0, namespace: default, name: ls-176, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 4932501504}}
+    - {uid: uid-00049, namespace: default, name: batch-73, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 5016387584}}
+    - {uid: uid-00021, namespace: default, name: lsr-33, priority: koord-prod, qos: LSR, usage: {cpuMilli: 250, memoryBytes: 682622976}}
+    - {uid: uid-00017, namespace: shop, name: lsr-23, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 8571060224}}
+    - {uid: uid-00018, namespace: default, name: batch-24, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 5025824768}}
+    - {uid: uid-0005d, namespace: default, name: ls-93, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 182452224}}
+    - {uid: uid-00062, namespace: default, name: mid-98, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2012217344}}
+    - {uid: uid-0002d, namespace: default, name: lsr-45, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 4715446272}}
+    - {uid: uid-000e8, namespace: shop, name: mid-232, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2233466880}}
+    - {uid: uid-00065, namespace: default, name: ls-101, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 457179136}}
+    - {uid: uid-00045, namespace: shop, name: ls-69, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1956642816}}
+    - {uid: uid-000d9, namespace: default, name: ls-217, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 5962203136}}
+    - {uid: uid-000f1, namespace: shop, name: mid-241, priority: koord-mid, qos: LS, usage: {cpuMilli: 375, memoryBytes: 1709178880}}
+    - {uid: uid-00067, namespace: shop, name: ls-103, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 1196425216}}
+    - {uid: uid-000d4, namespace: default, name: lsr-212, priority: koord-prod, qos: LSR, usage: {cpuMilli: 625, memoryBytes: 2584739840}}
+    - {uid: uid-00025, namespace: shop, name: batch-37, priority: koord-batch, qos: BE, usage: {cpuMilli: 500, memoryBytes: 6404702208}}
+    - {uid: uid-0001d, namespace: default, name: ls-29, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1786773504}}
+    - {uid: uid-0008a, namespace: shop, name: besteffort-138, priority: koord-batch, qos: BE, usage: {cpuMilli: 500, memoryBytes: 2764046336}}
+    - {uid: uid-00022, namespace: shop, name: ls-34, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 4506779648}}
+    - {uid: uid-00086, namespace: shop, name: batch-134, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 3025141760}}
+    - {uid: uid-0001a, namespace: default, name: ls-26, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 2336227328}}
+    - {uid: uid-00052, namespace: default, name: lsr-82, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 1436549120}}
+    - {uid: uid-00091, namespace: shop, name: besteffort-145, priority: koord-batch, qos: BE, usage: {cpuMilli: 375, memoryBytes: 2003828736}}
+    - {uid: uid-00029, namespace: shop, name: batch-41, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 893386752}}
+    - {uid: uid-00033, namespace: shop, name: lsr-51, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 1380974592}}
+    - {uid: uid-000bd, namespace: shop, name: besteffort-189, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 2317352960}}
+    - {uid: uid-000ac, namespace: shop, name: ls-172, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 3154116608}}
+    - {uid: uid-0007f, namespace: default, name: mid-127, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 1649410048}}
+    - {uid: uid-0007e, namespace: default, name: ls-126, priority: koord-prod, qos: LS, usage: {cpuMilli: 500, memoryBytes: 1624244224}}
+    - {uid: uid-00056, namespace: default, name: batch-86, priority: koord-batch, qos: BE, usage: {cpuMilli: 375, memoryBytes: 1548746752}}
+    - {uid: uid-000d0, namespace: shop, name: mid-208, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 7338983424}}
+    - {uid: uid-00019, namespace: shop, name: batch-25, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 1779433472}}
+    - {uid: uid-000a7, namespace: shop, name: besteffort-167, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 3538944000}}
+    - {uid: uid-00028, namespace: default, name: batch-40, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 1867513856}}
+    - {uid: uid-00082, namespace: shop, name: ls-130, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 6245318656}}
+    - {uid: uid-000ec, namespace: shop, name: ls-236, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 3104833536}}
+    - {uid: uid-000ad, namespace: shop, name: ls-173, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 3838836736}}
+    - {uid: uid-00042, namespace: shop, name: ls-66, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2281701376}}
+    - {uid: uid-000a3, namespace: default, name: mid-163, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 276824064}}
+    - {uid: uid-0007c, namespace: shop, name: ls-124, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 4296015872}}
+    - {uid: uid-0004c, namespace: default, name: mid-76, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 450887680}}
+    - {uid: uid-00005, namespace: shop, name: batch-5, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 1340080128}}
+    - {uid: uid-00070, namespace: shop, name: batch-112, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 3757047808}}
+    - {uid: uid-000b3, namespace: default, name: besteffort-179, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 1431306240}}
+    - {uid: uid-0009f, namespace: default, name: batch-159, priority: koord-batch, qos: BE, usage: {cpuMilli: 750, memoryBytes: 2900361216}}
+    - {uid: uid-00026, namespace: default, name: batch-38, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 4614782976}}
+    - {uid: uid-00094, namespace: shop, name: mid-148, priority: koord-mid, qos: LS, usage: {cpuMilli: 0, memoryBytes: 4761583616}}
+    - {uid: uid-00089, namespace: shop, name: batch-137, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 5433720832}}
+    - {uid: uid-000cf, namespace: shop, name: ls-207, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 3977248768}}
+    - {uid: uid-00010, namespace: shop, name: lsr-16, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 1195376640}}
+    - {uid: uid-000aa, namespace: shop, name: ls-170, priority: koord-prod, qos: LS, usage: {cpuMilli: 125, memoryBytes: 1409286144}}
+    - {uid: uid-000c6, namespace: default, name: ls-198, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 4002414592}}
+    - {uid: uid-000a4, namespace: shop, name: besteffort-164, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 1817182208}}
+    - {uid: uid-0007a, namespace: shop, name: besteffort-122, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 1537212416}}
+    - {uid: uid-000b7, namespace: default, name: mid-183, priority: koord-mid, qos: LS, usage: {cpuMilli: 250, memoryBytes: 1019215872}}
+    - {uid: uid-0001b, namespace: shop, name: ls-27, priority: koord-prod, qos: LS, usage: {cpuMilli: 250, memoryBytes: 1676673024}}
+    - {uid: uid-000c9, namespace: default, name: lsr-201, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 6594494464}}
+    - {uid: uid-000f7, namespace: default, name: ls-247, priority: koord-prod, qos: LS, usage: {cpuMilli: 375, memoryBytes: 2129657856}}
+    - {uid: uid-00016, namespace: default, name: lsr-22, priority: koord-prod, qos: LSR, usage: {cpuMilli: 0, memoryBytes: 1958739968}}
+    - {uid: uid-00068, namespace: default, name: besteffort-104, priority: koord-batch, qos: BE, usage: {cpuMilli: 125, memoryBytes: 1935671296}}
+    - {uid: uid-00046, namespace: shop, name: mid-70, priority: koord-mid, qos: LS, usage: {cpuMilli: 375, memoryBytes: 2232418304}}
+    - {uid: uid-00054, namespace: shop, name: ls-84, priority: koord-prod, qos: LS, usage: {cpuMilli: 0, memoryBytes: 2743074816}}
+    - {uid: uid-0002a, namespace: shop, name: lsr-42, priority: koord-prod, qos: LSR, usage: {cpuMilli: 125, memoryBytes: 140509184}}
+    - {uid: uid-00084, namespace: shop, name: besteffort-132, priority: koord-batch, qos: BE, usage: {cpuMilli: 0, memoryBytes: 8425308160}}
+    - {uid: uid-00002, namespace: shop, name: mid-2, priority: koord-mid, qos: LS, usage: {cpuMilli: 125, memoryBytes: 5476712448}}
+    - {uid: uid-00079, namespace: shop, name: besteffort-121, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 4118806528}}
+    - {uid: uid-0005c, namespace: default, name: batch-92, priority: koord-batch, qos: BE, usage: {cpuMilli: 250, memoryBytes: 706740224}}
+    - {uid: uid-00034, namespace: default, name: lsr-52, priority: koord-prod, qos: LSR, usage: {cpuMilli: 625, memoryBytes: 1906311168}}
+    hostApplications: []
+    cpuInfo: {model: Intel(R) Xeon(R) Platinum 8269CY CPU @ 2.50GHz, hyperThreading: true, turbo: false}
+expect:
+  state: active
+  resources: {kubernetes.io/batch-cpu: 113725, kubernetes.io/batch-memory: 1637357965279, kubernetes.io/mid-cpu: 0, kubernetes.io/mid-memory: 0, headroom.io/non-be-cpu: 237125, headroom.io/non-be-memory: 3254575471787}
+  origin: {kubernetes.io/batch-cpu: 113725, kubernetes.io/batch-memory: 1637357965279}
+  zones: null
+  beCpuBudgetMilli: 137400

@@ -1,0 +1,117 @@
+//! Real cgroups, made beneath our own and removed again, and known loads to put in them.
+
+use std::io::Write;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use crate::process::{Process, command};
+use crate::programs::ours;
+
+const MOUNT: &str = "/sys/fs/cgroup";
+
+pub struct Cgroups {
+    /// Our top cgroup in each hierarchy.
+    tops: Vec<PathBuf>,
+    /// On v1, a folder of links to them.
+    links: TempDir,
+    is_v2: bool,
+    loads: Vec<(String, Process)>,
+}
+
+/// Our own cgroup in a v1 hierarchy, or with an empty name in v2's.
+fn own(controller: &str) -> io::Result<PathBuf> {
+    let memberships = fs::read_to_string("/proc/self/cgroup")?;
+    let path = memberships.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        controllers.split(',').any(|name| name == controller).then_some(path)
+    });
+    let path = path.ok_or_else(|| io::Error::other(format!("there is no {controller} hierarchy")))?;
+    Path::new(MOUNT).join(controller).join(path.trim_start_matches('/')).canonicalize()
+}
+
+impl Cgroups {
+    /// The error is the reason to skip.
+    pub fn create() -> Result<Self, String> {
+        Self::try_create().map_err(|error| format!("cannot make cgroups beneath this process's own: {error}"))
+    }
+
+    fn try_create() -> io::Result<Self> {
+        let links = tempfile::Builder::new().prefix("headroom-test-").tempdir()?;
+        let is_v2 = Path::new(MOUNT).join("cgroup.controllers").exists();
+        let mut cgroups = Self { tops: Vec::new(), links, is_v2, loads: Vec::new() };
+        for controller in if is_v2 { &[""][..] } else { &["cpuacct", "memory"] } {
+            let top = own(controller)?.join(cgroups.links.path().file_name().unwrap());
+            fs::create_dir(&top)?;
+            cgroups.tops.push(top.clone());
+            if !is_v2 {
+                symlink(&top, cgroups.links.path().join(controller))?;
+            } else if !top.join("memory.stat").exists() {
+                return Err(io::Error::other("it does not hand the memory controller down"));
+            }
+        }
+        Ok(cgroups)
+    }
+
+    /// For `--cgroup-root`.
+    pub fn root(&self) -> &Path {
+        if self.is_v2 { &self.tops[0] } else { self.links.path() }
+    }
+
+    /// Makes a cgroup and its parents.
+    pub fn make(&self, path: &str) {
+        for mut folder in self.tops.iter().cloned() {
+            for name in path.split('/') {
+                if self.is_v2 {
+                    fs::write(folder.join("cgroup.subtree_control"), "+memory").unwrap();
+                }
+                folder.push(name);
+                fs::create_dir_all(&folder).unwrap();
+            }
+        }
+    }
+
+    /// Starts a load in a cgroup, which is made if need be.
+    pub fn burn(&mut self, path: &str, millicores: u32, mib: u32) {
+        self.make(path);
+        let (waiting, mut go) = io::pipe().unwrap();
+        let mut burn = command(ours("burn"));
+        let load = Process::spawn(burn.args([millicores, mib].map(|n| n.to_string())).stdin(Stdio::from(waiting)));
+        for top in &self.tops {
+            fs::write(top.join(path).join("cgroup.procs"), load.id().to_string()).unwrap();
+        }
+        go.write_all(b"\n").unwrap();
+        load.wait_for_log("burning");
+        self.loads.push((path.to_owned(), load));
+    }
+
+    /// Ends the loads in a cgroup and below it, and removes them all.
+    pub fn remove(&mut self, path: &str) {
+        self.loads.retain(|(cgroup, _)| !Path::new(cgroup).starts_with(path));
+        self.tops.iter().try_for_each(|top| remove_tree(&top.join(path))).unwrap();
+    }
+}
+
+fn remove_tree(cgroup: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(cgroup)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            remove_tree(&entry.path())?;
+        }
+    }
+    fs::remove_dir(cgroup)
+}
+
+impl Drop for Cgroups {
+    fn drop(&mut self) {
+        self.loads.clear();
+        for top in &self.tops {
+            if let Err(error) = remove_tree(top) {
+                eprintln!("cannot remove {}: {error}", top.display());
+            }
+        }
+    }
+}

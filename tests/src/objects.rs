@@ -1,0 +1,68 @@
+//! The Nodes, Pods and ConfigMap that tests are made of.
+
+use serde_json::{Value, json};
+
+use crate::api::Api;
+use crate::wait_until;
+
+pub const BATCH_CPU: &str = "kubernetes.io/batch-cpu";
+pub const BATCH_MEMORY: &str = "kubernetes.io/batch-memory";
+pub const PODS: &str = "/api/v1/namespaces/default/pods";
+pub const CONFIG_MAP: &str = "/api/v1/namespaces/koordinator-system/configmaps/slo-controller-config";
+
+/// A pod with one container. `node` is empty for the scheduler to choose.
+pub fn pod(name: &str, node: &str, requests: Value) -> Value {
+    let container = json!({"name": "main", "image": "example", "resources": {"requests": requests}});
+    json!({"metadata": {"name": name}, "spec": {"nodeName": node, "containers": [container]}})
+}
+
+impl Api {
+    pub fn create_node(&self, name: &str, cpu: &str, memory: &str) {
+        let resources = json!({"cpu": cpu, "memory": memory, "pods": "1000"});
+        let status = json!({"capacity": resources, "allocatable": resources});
+        self.create("/api/v1/nodes", &json!({"metadata": {"name": name}, "status": status}));
+    }
+
+    pub fn node(&self, name: &str) -> Value {
+        self.get(&format!("/api/v1/nodes/{name}"))
+    }
+
+    /// Returns its UID.
+    pub fn create_pod(&self, pod: &Value) -> String {
+        self.create(PODS, pod)["metadata"]["uid"].as_str().unwrap().to_owned()
+    }
+
+    /// Sets one key of the ConfigMap, which is made if need be.
+    pub fn configure(&self, key: &str, text: impl ToString) {
+        if self.request("GET", CONFIG_MAP, None).is_err() {
+            // The namespace may be there from before.
+            let _ =
+                self.request("POST", "/api/v1/namespaces", Some(&json!({"metadata": {"name": "koordinator-system"}})));
+            let (collection, name) = CONFIG_MAP.rsplit_once('/').unwrap();
+            self.create(collection, &json!({"metadata": {"name": name}}));
+        }
+        self.patch(CONFIG_MAP, &json!({"data": {key: text.to_string()}}));
+    }
+
+    pub fn enable(&self) {
+        self.configure("colocation-config", json!({"enable": true}));
+    }
+
+    /// A resource in the Node's allocatable, which must be the same in its capacity.
+    pub fn offered(&self, node: &str, resource: &str) -> Option<i64> {
+        let status = &self.node(node)["status"];
+        assert_eq!(status["capacity"][resource], status["allocatable"][resource]);
+        Some(status["allocatable"][resource].as_str()?.parse::<headroom_model::quantity::Quantity>().unwrap().whole())
+    }
+
+    #[track_caller]
+    pub fn wait_for_batch_cpu(&self, node: &str, expected: Option<i64>) {
+        wait_until(&format!("batch-cpu on {node} to be {expected:?}"), || self.offered(node, BATCH_CPU) == expected);
+    }
+
+    /// The messages of the Events with this reason.
+    pub fn events(&self, reason: &str) -> Vec<String> {
+        let events = self.get(&format!("/api/v1/events?fieldSelector=reason%3D{reason}"));
+        events["items"].as_array().unwrap().iter().map(|event| event["message"].as_str().unwrap().to_owned()).collect()
+    }
+}

@@ -1,0 +1,76 @@
+//! Where the programs are: ours, built on first use, and others', installed on first use.
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+/// Change it with the versions in `installer/`.
+const TOOLS_FOLDER: &str = "headroom/tools-1";
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// Without what an outer cargo sets for one package, which would make build scripts run again.
+fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    let is_inherited = |name: &str| ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.starts_with(prefix));
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited)) {
+        command.env_remove(name);
+    }
+    command.current_dir(repository()).stdin(Stdio::null());
+    command
+}
+
+/// One of this workspace's programs, in the profile of the running one, or from `HEADROOM_TEST_PROGRAMS`.
+pub fn ours(name: &str) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(folder) = env::var_os("HEADROOM_TEST_PROGRAMS") {
+            return folder.into();
+        }
+        let mut command = cargo();
+        command.args(["build", "--quiet", "--workspace", "--bins"]);
+        let mut folder = env::current_exe().unwrap().parent().unwrap().to_owned();
+        if folder.ends_with("deps") {
+            // The same features as `cargo test` has just built with, so that nothing is compiled twice.
+            command.arg("--tests");
+            folder.pop();
+        }
+        command.args((!cfg!(debug_assertions)).then_some("--release"));
+        assert!(command.status().unwrap().success(), "cannot build the programs under test");
+        folder
+    });
+    FOLDER.join(name)
+}
+
+/// `etcd`, `kube-apiserver`, `kube-scheduler`, `kubectl`, `grpcurl` or `buf`.
+pub fn tool(name: &str) -> PathBuf {
+    let named = env::var_os("KUBEBUILDER_ASSETS").map(|folder| Path::new(&folder).join(name));
+    if let Some(path) = named.filter(|path| path.is_file()) {
+        return path;
+    }
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let folder = cache.unwrap_or_else(|| repository().join("target")).join(TOOLS_FOLDER);
+    let path = folder.join(name);
+    if !path.is_file() {
+        fs::create_dir_all(&folder).unwrap();
+        let lock = File::create(folder.join("lock")).unwrap();
+        lock.lock().unwrap();
+        if !path.is_file() {
+            install(name, &folder);
+        }
+    }
+    path
+}
+
+fn install(name: &str, folder: &Path) {
+    let mut command = cargo();
+    command.args(["run", "--locked", "--manifest-path", "tests/installer/Cargo.toml", "--", name]).arg(folder);
+    assert!(
+        command.status().unwrap().success(),
+        "{name} is missing, and could not be installed from conda-forge (see above). \
+         Put it in a folder of your own, and name that folder in KUBEBUILDER_ASSETS."
+    );
+}

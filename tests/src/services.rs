@@ -1,0 +1,80 @@
+//! The real calc-service and node-service, and the programs that ask them things.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::process::{Outcome, Process, command};
+use crate::programs::{ours, tool};
+use crate::wait_for;
+
+pub const ANY_PORT: &str = "127.0.0.1:0";
+
+pub struct Service {
+    pub process: Process,
+    /// Of its gRPC server.
+    pub address: String,
+    metrics_address: String,
+}
+
+pub fn calc_command(kubeconfig: &Path, listen: &str) -> Command {
+    let mut calc = command(ours("calc-service"));
+    calc.args(["--listen", listen, "--kubeconfig"]).arg(kubeconfig);
+    calc
+}
+
+pub fn node_command(name: &str, calc_address: &str, cgroup_root: &Path) -> Command {
+    let mut node = command(ours("node-service"));
+    node.args(["--node-name", name, "--listen", ANY_PORT, "--calc-endpoint", &format!("http://{calc_address}")]);
+    node.arg("--cgroup-root").arg(cgroup_root);
+    node
+}
+
+pub fn headroom(arguments: &[&str]) -> Command {
+    let mut headroom = command(ours("headroom"));
+    headroom.args(arguments);
+    headroom
+}
+
+impl Service {
+    pub fn start(command: &mut Command) -> Self {
+        let process = Process::spawn(command.args(["--insecure", "--metrics-listen", ANY_PORT]));
+        let address = process.wait_for_log("serving gRPC on ");
+        Self { metrics_address: process.wait_for_log("serving metrics on "), address, process }
+    }
+
+    /// Once it has listed everything.
+    pub fn calc(kubeconfig: &Path) -> Self {
+        let calc = Self::start(&mut calc_command(kubeconfig, ANY_PORT));
+        calc.process.wait_for_log("ready:");
+        calc
+    }
+
+    /// `headroom`, asking this calc-service.
+    pub fn ask(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(headroom(arguments).args(["--insecure", "--endpoint", &self.address]))
+    }
+
+    #[track_caller]
+    pub fn wait_for_explanation(&self, node: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        wait_for(what, || serde_json::from_str(&self.ask(&["explain", node, "-o", "json"]).stdout).ok().filter(&holds))
+    }
+
+    /// `grpcurl`, with `data` as the request if there is any.
+    pub fn grpcurl(&self, data: Option<&str>, words: &[&str]) -> Command {
+        let mut grpcurl = command(tool("grpcurl"));
+        grpcurl.arg("-plaintext").args(data.into_iter().flat_map(|data| ["-d", data])).arg(&self.address).args(words);
+        grpcurl
+    }
+
+    /// The sum of the series whose line holds all of `words`.
+    pub fn metric(&self, words: &[&str]) -> f64 {
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let page =
+            agent.get(format!("http://{}/metrics", self.metrics_address)).call().unwrap().into_body().read_to_string();
+        let page = page.unwrap();
+        let series = page.lines().filter(|line| !line.starts_with('#') && words.iter().all(|word| line.contains(word)));
+        series.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
+    }
+}

@@ -1,0 +1,78 @@
+//! The real programs against real etcd, kube-apiserver, kube-scheduler, cgroups and grpcurl.
+#![cfg(test)]
+
+mod bad_input;
+mod config_check;
+mod conformance;
+mod evaluate;
+mod grpc;
+mod local;
+mod main_job;
+mod node;
+mod publishing;
+mod shadow;
+
+use std::path::PathBuf;
+
+use headroom_tests::control_plane::ControlPlane;
+use headroom_tests::process::Outcome;
+use headroom_tests::programs::repository;
+use headroom_tests::services::{Service, node_command};
+use serde_json::Value;
+
+/// A control plane that is turned on, has `deploy/roles.yaml`, and has a Node `n` that offers 60 cores less its use.
+fn cluster() -> ControlPlane {
+    let plane = ControlPlane::start();
+    Outcome::of(plane.kubectl().args(["create", "-f"]).arg(repository().join("deploy/roles.yaml"))).text();
+    plane.api.create_node("n", "100", "100Gi");
+    plane.api.enable();
+    plane
+}
+
+/// calc-service with no more rights than `deploy/roles.yaml` gives it.
+fn calc(plane: &ControlPlane) -> Service {
+    Service::calc(&plane.kubeconfig_for_role("headroom"))
+}
+
+/// A real node's `/proc` and cgroups, frozen: six pods that hold memory and use no CPU.
+fn capture(folder: &str) -> PathBuf {
+    repository().join("node-service/captures/v2-systemd/t1").join(folder)
+}
+
+fn captured_node(name: &str, calc_address: &str) -> std::process::Command {
+    let mut command = node_command(name, calc_address, &capture("sys/fs/cgroup"));
+    command.arg("--proc-root").arg(capture("proc"));
+    command
+}
+
+/// Asks node-service by grpcurl.
+fn sample(node: &Service) -> Value {
+    Outcome::of(&mut node.grpcurl(None, &["headroom.v1.SampleService/GetSample"])).json()["sample"].take()
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+#[track_caller]
+fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// Whether a line has these words in a row, however they are spaced.
+#[track_caller]
+fn assert_row(text: &str, words: &str) {
+    let has_words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ").contains(words);
+    assert!(text.lines().any(has_words), "{words:?} is not in:\n{text}");
+}
+
+/// Real cgroups, or else the test is skipped.
+macro_rules! cgroups {
+    () => {
+        match headroom_tests::cgroups::Cgroups::create() {
+            Ok(cgroups) => cgroups,
+            Err(reason) => return headroom_tests::skip(&reason),
+        }
+    };
+}
+use cgroups;
