@@ -17,6 +17,7 @@ use crate::hub::{Connection, Hub};
 
 /// node-service reports at most once a second. A faster sender is not read, so flow control holds it back.
 const MIN_REPORT_GAP: Duration = Duration::from_millis(100);
+const REPLACED: &str = "a newer stream has this node's name; is --node-name used twice?";
 
 pub(crate) struct Ingest {
     hub: Hub,
@@ -80,7 +81,7 @@ impl Exchange {
             tokio::select! {
                 biased;
                 changed = self.connection.policies.changed() => {
-                    changed.map_err(|_| Status::aborted("a newer stream has this node's name; is --node-name used twice?"))?;
+                    changed.map_err(|_| Status::aborted(REPLACED))?;
                     if let Some(policy) = self.connection.policies.borrow_and_update().as_ref() {
                         return Ok(Some(policy.into()));
                     }

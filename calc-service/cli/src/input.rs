@@ -33,8 +33,14 @@ pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
         strict_booleans: true,
         with_snippet: false,
     };
-    serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| parse_error(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+        let error = parse_error(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter));
+        // Text that is copied from a web page often has these, and nobody can see them.
+        match text.lines().position(|line| line.contains('\u{a0}')) {
+            Some(index) => anyhow!("{error}; line {} has a no-break space, which is no space to YAML", index + 1),
+            None => error,
+        }
+    })
 }
 
 /// A parser's message, with a broken limit in plain words.

@@ -106,11 +106,15 @@ impl<'a> Reader<'a> {
         None
     }
 
+    fn has_room(&self, severity: Severity) -> bool {
+        self.findings.iter().filter(|finding| finding.severity == severity).count() < MAX_FINDINGS
+    }
+
     fn find(&mut self, severity: Severity, item: &Item<'a>, message: String) -> String {
         let offset = item.raw.as_ptr().addr() - self.text.as_ptr().addr();
         let finding = Finding { severity, path: item.path.clone(), offset, message };
         let text = finding.to_string();
-        if self.findings.iter().filter(|other| other.severity == severity).count() < MAX_FINDINGS {
+        if self.has_room(severity) {
             self.findings.push(finding);
         }
         text
@@ -193,7 +197,10 @@ impl<'a> Reader<'a> {
         let mut fields: Vec<(&'static str, Item<'a>)> = Vec::new();
         for (key, key_item, value) in self.members(item) {
             let Some(name) = known.iter().find(|name| name.eq_ignore_ascii_case(&key)) else {
-                self.warn(&key_item, unknown("key", &key, known));
+                // Finding the nearest name is the dearest step in reading a text.
+                if self.has_room(Severity::Warning) {
+                    self.warn(&key_item, unknown("key", &key, known));
+                }
                 continue;
             };
             if fields.iter().rev().any(|(other, _)| other == name) {

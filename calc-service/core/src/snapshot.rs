@@ -2,7 +2,7 @@
 //!
 //! A stored format: users keep these files. Keys may be added, never changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use headroom_model::answer::Answer;
@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use crate::calculation::{self, Inputs};
 use crate::config::{Config, Data};
 use crate::facts::{NodeFacts, PodFacts, Topology, node_of_live_pod};
+use crate::notes::warning;
 
 #[derive(Debug, Deserialize)]
 #[serde(expecting = "a snapshot: an object with now, node, pods, config and report")]
@@ -66,7 +67,7 @@ impl Snapshot {
         }
         let document = self.report.as_ref();
         let age = |time| Duration::try_from(self.now.duration_since(time)).unwrap_or_default();
-        Ok(calculation::explain(&Inputs {
+        let mut answer = calculation::explain(&Inputs {
             node: &node,
             config: calculation::effective(&config, &node),
             pods: pods.iter().collect(),
@@ -74,7 +75,12 @@ impl Snapshot {
             report: document.map(ReportDocument::report).transpose()?.as_ref(),
             report_age: document.and_then(|document| document.time).map(age),
             topology: self.topology.as_ref().map(|object| Topology::new(&ObjectMeta::default(), object)).as_ref(),
-        }))
+        });
+        let left_out = self.pods.len() - pods.len();
+        let text =
+            format!("{left_out} of {} pods are left out, being finished or not bound to this node", self.pods.len());
+        answer.notes.extend((left_out > 0).then(|| warning(text)));
+        Ok(answer)
     }
 }
 
@@ -194,6 +200,10 @@ impl ReportDocument {
     }
 
     fn report(&self) -> Result<Report, BadSnapshot> {
+        let mut uids = HashSet::new();
+        if let Some(index) = self.pods.iter().flatten().position(|pod| pod.uid.is_empty() || !uids.insert(&pod.uid)) {
+            return Err(at(format!("report.pods[{index}]"))("metrics join pods by uid, so each needs one of its own"));
+        }
         let pods = self.pods.iter().flatten().map(|pod| {
             Ok(PodUsage { uid: pod.uid.as_str().into(), class: pod.class(), usage: usage(pod.usage, "pods")? })
         });

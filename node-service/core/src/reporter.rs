@@ -8,7 +8,7 @@ use headroom_model::policy::Policy;
 use headroom_model::report::{HostAppUsage, PodUsage, Report};
 use headroom_model::units::{Amount, Pair, Usage};
 
-use crate::sample::Sample;
+use crate::sample::{self, Sample};
 use crate::surge::{Surge, Totals};
 use crate::window::{Channel, Cursor, Series, Span};
 
@@ -105,12 +105,6 @@ impl Reporter {
     fn record(&mut self, now: Instant, sample: &Sample) {
         let expired = self.cursor.advance(now, self.policy.sampling.window);
         self.node.push(&self.cursor, expired.clone(), sample.node);
-        self.system.push(&self.cursor, expired.clone(), sample.system());
-        if self.samples == 0 {
-            // New applications have only their baseline, so this sample has their CPU in the system's.
-            self.system = Series::default();
-        }
-        self.samples = self.samples.saturating_add(1);
         for (series, reading) in self.host_apps.iter_mut().zip(&sample.host_apps) {
             series.push(&self.cursor, expired.clone(), *reading);
         }
@@ -130,6 +124,15 @@ impl Reporter {
         let before = self.pods.len();
         self.pods.retain(|_, pod| std::mem::take(&mut pod.present));
         self.has_news |= self.pods.len() < before;
+
+        // One failed read is bridged. Otherwise it would move a whole pod into the system, and look like a jump.
+        let parts = self.pods.values().map(|pod| &pod.series).chain(&self.host_apps).map(Series::newest);
+        // In their first sample new applications have only a baseline, so their CPU would count as the system's.
+        match self.samples {
+            0 => self.system = Series::default(),
+            _ => self.system.push(&self.cursor, expired, parts.fold(sample.node, sample::without)),
+        }
+        self.samples = self.samples.saturating_add(1);
     }
 
     fn channels(&self) -> [Channel; 2] {
@@ -151,7 +154,7 @@ impl Reporter {
         };
         if let Some(step) = step {
             // A cut that has begun is followed to its end, in steps too small to matter by themselves.
-            let is_following = is_settling && total.saturating_sub(watch.reported_total) > step / 8;
+            let is_following = is_settling && total.saturating_sub(watch.reported_total) > step / 25;
             self.has_news |= is_following || total.abs_diff(watch.reported_total) > step;
         }
         if is_settling {

@@ -23,15 +23,19 @@ pub struct PodReading {
 impl Sample {
     /// The node less its pods and host applications. The use of one that is unknown stays here, so it is charged.
     pub fn system(&self) -> Reading {
-        Reading {
-            cpu: self.remainder(|reading| reading.cpu),
-            memory: self.remainder(|reading| reading.memory),
-            memory_with_page_cache: self.remainder(|reading| reading.memory_with_page_cache),
-        }
+        let parts = self.pods.iter().map(|pod| pod.reading).chain(self.host_apps.iter().copied());
+        parts.fold(self.node, without)
     }
+}
 
-    fn remainder<R: Resource>(&self, part: impl Fn(&Reading) -> Option<Amount<R>>) -> Option<Amount<R>> {
-        let known = self.pods.iter().map(|pod| &pod.reading).chain(&self.host_apps).filter_map(&part).sum();
-        Some((part(&self.node)? - known).at_least_zero())
+/// What is left of `whole`, and no less than nothing. An unknown part takes nothing away.
+pub(crate) fn without(whole: Reading, part: Reading) -> Reading {
+    fn less<R: Resource>(whole: Option<Amount<R>>, part: Option<Amount<R>>) -> Option<Amount<R>> {
+        Some((whole? - part.unwrap_or_default()).at_least_zero())
+    }
+    Reading {
+        cpu: less(whole.cpu, part.cpu),
+        memory: less(whole.memory, part.memory),
+        memory_with_page_cache: less(whole.memory_with_page_cache, part.memory_with_page_cache),
     }
 }

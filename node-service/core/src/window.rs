@@ -114,6 +114,16 @@ impl Series {
         }
     }
 
+    /// The newest reading, with the one before standing in for a value that it lacks.
+    pub(crate) fn newest(&self) -> Reading {
+        let [cpu, memory, with_page_cache] = self.0.each_ref().map(|track| track.latest[1].or(track.latest[0]));
+        Reading {
+            cpu: cpu.map(Amount::from_unsigned),
+            memory: memory.map(Amount::from_unsigned),
+            memory_with_page_cache: with_page_cache.map(Amount::from_unsigned),
+        }
+    }
+
     /// Makes the recent mean start from the latest samples.
     pub(crate) fn restart(&mut self, channel: Channel) {
         let track = &mut self.0[channel as usize];

@@ -71,6 +71,7 @@ fn what_is_no_config_map_is_refused_with_its_cause() {
     for (input, cause) in [
         (r#"{"enable": true}"#.to_owned(), "holds no ConfigMap"),
         ("kind: ConfigMap\ndata:\n  a: \"b\n".to_owned(), "line 3"),
+        (FLAWED.replace("apiVersion: ", "apiVersion:\u{a0}"), "line 2 has a no-break space"),
         ("#".repeat(5 << 20), "larger than the limit of 4 MiB"),
         (format!("a: {}", "[".repeat(100_000)), "limit of 128 levels"),
     ] {

@@ -68,6 +68,7 @@ fn bad_input_is_refused_with_its_cause() {
     for (input, cause) in [
         (String::new(), "holds no snapshot"),
         ("{}".into(), "missing field `now`"),
+        (example().replace("{uid: db-1, ", "{"), "report.pods[1]: metrics join pods by uid"),
         (example().replace("cpuMilli: 3000", "cpuMilli: -3000"), "report.system.cpuMilli: invalid value"),
         (
             example().replace("cpuMilli: 3000", "cpuMilli: 18446744073709551615"),
@@ -83,6 +84,12 @@ fn bad_input_is_refused_with_its_cause() {
         assert_eq!((outcome.code, &*outcome.stdout), (Some(1), ""), "{cause}");
         assert_contains(&outcome.stderr, cause);
     }
+}
+
+#[test]
+fn a_pod_of_another_node_is_left_out_with_a_warning() {
+    let answer = evaluate(example().replacen("nodeName: example", "nodeName: other", 1)).json();
+    assert_contains(answer["notes"][0]["text"].as_str().unwrap(), "1 of 3 pods are left out");
 }
 
 #[test]

@@ -51,13 +51,16 @@ fn grpcurl_reads_and_follows_a_nodes_samples_with_no_calc_service() {
 }
 
 #[test]
-fn grpcurl_gets_lists_and_follows_results() {
+fn grpcurl_gets_lists_and_follows_results_and_a_mute_call_meets_the_deadline() {
     let plane = cluster();
     plane.api.create_node("other", "1", "1Gi");
     let mut calc = calc(&plane);
     let listed = Outcome::of(&mut calc.grpcurl(None, &["list"])).text();
     assert_eq!(listed, "grpc.health.v1.Health\nheadroom.v1.ReportService\nheadroom.v1.ResultService\n");
     assert_eq!(health(&calc), "SERVING");
+
+    let (silence, _held_open) = std::io::pipe().unwrap();
+    let mute = Process::spawn(calc.grpcurl(Some("@"), &["headroom.v1.ReportService/Exchange"]).stdin(silence));
 
     let call = |method: &str, data| calc.grpcurl(Some(data), &[&format!("headroom.v1.ResultService/{method}")]);
     let follower = Process::spawn(&mut call("Watch", r#"{"nodeName": "n"}"#));
@@ -76,6 +79,7 @@ fn grpcurl_gets_lists_and_follows_results() {
 
     plane.api.delete("/api/v1/nodes/n");
     follower.wait_for_log("NotFound");
+    mute.wait_for_log("DeadlineExceeded");
     assert!(calc.process.terminate().success());
 }
 

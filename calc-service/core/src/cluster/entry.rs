@@ -9,7 +9,7 @@ use headroom_model::policy::Policy;
 use headroom_model::report::Report;
 use headroom_model::units::Usage;
 
-use super::notice::{Notice, Subject};
+use super::notice::{Announced, CONTESTED, Notice};
 use super::policy;
 use crate::calculation::{self, Inputs};
 use crate::config::Config;
@@ -76,11 +76,14 @@ impl Known {
     fn view<'a>(&self, context: Context<'_>, inputs: &'a Inputs<'a>, answer: &'a Answer) -> View<'a> {
         let settings = &inputs.config.settings;
         let may_still_report = inputs.report.is_none() && context.now < context.ready_at + settings.degrade_after;
-        let role = match () {
-            () if context.is_shadow => Role::Shadow,
-            () if !inputs.config.is_selected => Role::Unselected,
-            () if answer.state == State::Degraded && may_still_report && inputs.node.shown.is_marked => Role::Waiting,
-            () => Role::Writer,
+        let role = if context.is_shadow {
+            Role::Shadow
+        } else if !inputs.config.is_selected {
+            Role::Unselected
+        } else if answer.state == State::Degraded && may_still_report && inputs.node.shown.is_marked {
+            Role::Waiting
+        } else {
+            Role::Writer
         };
         View { role, node: inputs.node, topology: inputs.topology, answer, settings, counted: self.counted() }
     }
@@ -104,14 +107,6 @@ pub(super) struct Entry {
     governing: Option<Values>,
     significant_change: Usage,
     announced: Announced,
-}
-
-/// The conditions that the operator has been told of.
-#[derive(Debug, Default)]
-struct Announced {
-    unknown: bool,
-    degraded: bool,
-    contested: bool,
 }
 
 impl Entry {
@@ -180,9 +175,7 @@ impl Entry {
             return Settled::default();
         }
         let message = format!("the cluster has no Node named {name}, so its reports are not used; check --node-name");
-        let subject = Subject::Node { name: name.into(), uid: String::new() };
-        let is_news = !std::mem::replace(&mut self.announced.unknown, true);
-        let notices = Vec::from_iter(is_news.then(|| Notice::warning(subject, &message)));
+        let notices = Vec::from_iter(self.announced.unknown_node(name, &message));
         Settled { policy: Some(Policy { warning: Some(message), ..Policy::default() }), writes: Vec::new(), notices }
     }
 
@@ -195,16 +188,18 @@ impl Entry {
     pub(super) fn status(&self, context: Context<'_>, compute: fn(&Inputs<'_>) -> Answer) -> Option<Status> {
         let inputs = self.known.inputs(context)?;
         let mut answer = compute(&inputs);
-        let View { role, counted, .. } = self.known.view(context, &inputs, &answer);
-        let mode = match role {
+        let view = self.known.view(context, &inputs, &answer);
+        let mode = match view.role {
             Role::Shadow | Role::Unselected => Mode::Shadow,
             Role::Waiting => Mode::Waiting,
             Role::Writer if self.outlet.is_contested() => Mode::Contested,
             Role::Writer => Mode::Writing,
         };
-        let floor = self.outlet.floor(inputs.node, &counted);
-        let binding =
-            floor.iter().filter(|(key, floor)| answer.figures.get(key).is_none_or(|figure| figure.value < **floor));
+        let floor = self.outlet.floor(&view);
+        // While waiting, the Node keeps more than the floor.
+        let binding = floor.iter().filter(|(key, floor)| {
+            mode != Mode::Waiting && answer.figures.get(key).is_none_or(|figure| figure.value < **floor)
+        });
         let text = "running pods hold more than is computed, so that much is published, with no room for new ones";
         answer.notes.extend(Departure::FLOOR.note_on(binding.map(|(key, _)| key.name()), text));
         answer.notes.extend((mode == Mode::Contested).then(|| warning(CONTESTED)));
@@ -218,36 +213,5 @@ impl Entry {
             write_error: self.outlet.write_error.clone(),
         };
         Some(Status { answer, publication })
-    }
-}
-
-const CONTESTED: &str = "a second writer keeps changing Headroom's keys, so Headroom is backing off; \
-                         stop the other (koord-manager?), or leave this Node out of nodeSelector in headroom-config";
-
-impl Announced {
-    /// A Node that was never ours is not announced as degraded: in a new cluster that is every Node.
-    fn update(&mut self, view: &View<'_>, governs: bool, is_contested: bool) -> Vec<Notice> {
-        let subject = || Subject::Node { name: view.node.name.clone(), uid: view.node.revision.uid.clone() };
-        let mut notices = Vec::new();
-        match view.answer.state {
-            State::Degraded if governs && !self.degraded => {
-                let why = view.answer.reason.as_deref().unwrap_or_default();
-                notices
-                    .push(Notice::warning(subject(), format!("no new room is offered: {why}")).with_event("Degraded"));
-                self.degraded = true;
-            }
-            State::Active if self.degraded && view.role == Role::Writer => {
-                notices.push(
-                    Notice::info(subject(), "the node reports again, and room is offered").with_event("Recovered"),
-                );
-                self.degraded = false;
-            }
-            _ => {}
-        }
-        if is_contested && !self.contested {
-            notices.push(Notice::warning(subject(), CONTESTED).with_event("SecondWriter"));
-        }
-        (self.unknown, self.contested) = (false, is_contested);
-        notices
     }
 }

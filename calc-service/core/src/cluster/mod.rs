@@ -135,7 +135,7 @@ impl Cluster {
     }
 
     fn warn_of_node(&mut self, name: &str, message: String) {
-        self.notices.push(Notice::warning(Subject::Node { name: name.into(), uid: String::new() }, message));
+        self.notices.push(Notice::of_node(name, message));
     }
 
     /// With its settings. Absent if there is no such Node.

@@ -1,7 +1,10 @@
 //! Things to tell the operator, each once.
 
+use headroom_model::answer::State;
+
 use crate::config::Check;
 use crate::json::Severity;
+use crate::publish::{Role, View};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
@@ -27,7 +30,12 @@ impl Notice {
         Self { is_warning: true, ..Self::info(subject, message) }
     }
 
-    pub(super) fn with_event(self, reason: &'static str) -> Self {
+    /// A warning for the log alone.
+    pub(super) fn of_node(name: &str, message: impl Into<String>) -> Self {
+        Self::warning(Subject::Node { name: name.into(), uid: String::new() }, message)
+    }
+
+    fn with_event(self, reason: &'static str) -> Self {
         Self { event: Some(reason), ..self }
     }
 
@@ -46,5 +54,49 @@ impl Notice {
         };
         let notice = Self::warning(subject, format!("{}{verdict}: {first}{more}", check.key));
         Some(Self { event: error.map(|_| "ConfigRefused"), ..notice })
+    }
+}
+
+pub(super) const CONTESTED: &str = "a second writer keeps changing Headroom's keys, so Headroom is backing off; \
+                         stop the other (koord-manager?), or leave this Node out of nodeSelector in headroom-config";
+
+/// The conditions that the operator has been told of.
+#[derive(Debug, Default)]
+pub(super) struct Announced {
+    unknown: bool,
+    degraded: bool,
+    contested: bool,
+}
+
+impl Announced {
+    pub(super) fn unknown_node(&mut self, name: &str, message: &str) -> Option<Notice> {
+        let is_news = !std::mem::replace(&mut self.unknown, true);
+        is_news.then(|| Notice::of_node(name, message))
+    }
+
+    /// A Node that was never ours is not announced as degraded: in a new cluster that is every Node.
+    pub(super) fn update(&mut self, view: &View<'_>, governs: bool, is_contested: bool) -> Vec<Notice> {
+        let subject = || Subject::Node { name: view.node.name.clone(), uid: view.node.revision.uid.clone() };
+        let mut notices = Vec::new();
+        match view.answer.state {
+            State::Degraded if governs && !self.degraded => {
+                let why = view.answer.reason.as_deref().unwrap_or_default();
+                notices
+                    .push(Notice::warning(subject(), format!("no new room is offered: {why}")).with_event("Degraded"));
+                self.degraded = true;
+            }
+            State::Active if self.degraded && view.role == Role::Writer => {
+                notices.push(
+                    Notice::info(subject(), "the node reports again, and room is offered").with_event("Recovered"),
+                );
+                self.degraded = false;
+            }
+            _ => {}
+        }
+        if is_contested && !self.contested {
+            notices.push(Notice::warning(subject(), CONTESTED).with_event("SecondWriter"));
+        }
+        (self.unknown, self.contested) = (false, is_contested);
+        notices
     }
 }

@@ -121,6 +121,7 @@ impl PodFacts {
     pub(crate) fn to_json(&self, node_name: &str) -> Value {
         let (namespace, name) = self.name.split_once('/').unwrap_or_default();
         let holds: Value = self.holds.amounts().map(|(key, amount)| (key.name(), key.quantity(amount))).collect();
+        let phase = if self.is_phase_unknown { "Unknown" } else { "Running" };
         let mut pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
@@ -130,7 +131,7 @@ impl PodFacts {
                 "resources": {"requests": native_json(self.request)},
                 "containers": [{"name": "all", "resources": {"requests": holds}}],
             },
-            "status": {"phase": if self.is_phase_unknown { "Unknown" } else { "Running" }, "qosClass": self.kube_qos.name()},
+            "status": {"phase": phase, "qosClass": self.kube_qos.name()},
         });
         if self.is_spared {
             pod["spec"]["priority"] = CRITICAL_PRIORITY.into();

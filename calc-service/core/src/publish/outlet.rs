@@ -1,6 +1,7 @@
 //! All of one node's publishing: its Node and its NodeResourceTopology, and whose they are.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
 use headroom_model::answer::{Answer, Key, Values};
@@ -59,9 +60,14 @@ impl Outlet {
     }
 
     /// Never above our last write or, on a Node that is not ours yet, above what it shows.
-    pub(crate) fn floor(&self, node: &NodeFacts, counted: &Values) -> Values {
-        let published = if self.owns_node() { &self.node.written() } else { &node.shown.allocatable };
-        let floors = counted.iter().filter_map(|(key, held)| Some((*key, *held.min(published.get(key)?))));
+    pub(crate) fn floor(&self, view: &View<'_>) -> Values {
+        let published = match (self.owns_node(), view.answer.figures.is_empty()) {
+            (true, _) => self.node.written(),
+            (false, false) => view.node.shown.allocatable.clone(),
+            // There is nothing to take the Node over with.
+            (false, true) => Values::new(),
+        };
+        let floors = view.counted.iter().filter_map(|(key, held)| Some((*key, *held.min(published.get(key)?))));
         floors.filter(|(_, floor)| *floor > 0).collect()
     }
 
@@ -115,13 +121,12 @@ impl Outlet {
         let View { node, answer, .. } = view;
         let shown = &node.shown;
         self.notice_settings(view.settings);
-        if let Some(decided) = by_role(&mut self.node, now, view.role, shown.is_marked, || shown.allocatable.clone()) {
+        if let Break(decided) = by_role(&mut self.node, now, view.role, shown.is_marked, || shown.allocatable.clone()) {
             return decided;
         }
 
-        // With no figures there is no new room: the floor stays, on a Node that is ours.
-        let is_ours = self.owns_node() || !answer.figures.is_empty();
-        let floor = if is_ours { self.floor(node, &view.counted) } else { Values::new() };
+        // With no figures there is no new room, and only the floor stays.
+        let floor = self.floor(view);
         let wish = |key| {
             let (computed, floor) = (answer.figures.get(&key).map(|figure| figure.value), floor.get(&key).copied());
             Some((key, Wish { value: computed.max(floor)?, is_floor: floor >= computed }))
@@ -158,7 +163,7 @@ impl Outlet {
         };
         let shown = topology.shown();
         let allocatable = || shown.iter().filter_map(|(key, [_, amount, _])| Some((key.clone(), (*amount)?))).collect();
-        if let Some(decided) = by_role(&mut self.zones, now, view.role, topology.is_marked, allocatable) {
+        if let Break(decided) = by_role(&mut self.zones, now, view.role, topology.is_marked, allocatable) {
             return decided;
         }
 
@@ -178,30 +183,30 @@ impl Outlet {
     }
 }
 
-/// Takes over what an earlier process marked, and gives the decision where the role alone makes it.
+/// Takes over what an earlier process marked, and breaks with the decision where the role alone makes it.
 fn by_role<K: Ord + Clone>(
     publisher: &mut Publisher<K>,
     now: Instant,
     role: Role,
     is_marked: bool,
     shown: impl FnOnce() -> BTreeMap<K, i64>,
-) -> Option<Option<Plan<K>>> {
+) -> ControlFlow<Option<Plan<K>>> {
     if publisher.in_flight.is_some() {
-        return Some(None);
+        return Break(None);
     }
     match role {
-        Role::Shadow => Some(None),
+        Role::Shadow => Break(None),
         Role::Unselected => {
             publisher.adopt(now, BTreeMap::new());
             let hand_back = Plan { reason: Reason::HandBack, values: BTreeMap::new() };
-            Some(publisher.unless_failing(now, hand_back).filter(|_| is_marked))
+            Break(publisher.unless_failing(now, hand_back).filter(|_| is_marked))
         }
         // While waiting, follow the object: during a rolling upgrade the old process may still be writing it.
         Role::Waiting | Role::Writer => {
             if role == Role::Waiting || (is_marked && !publisher.owns_any()) {
                 publisher.adopt(now, if is_marked { shown() } else { BTreeMap::new() });
             }
-            (role == Role::Waiting).then_some(None)
+            if role == Role::Waiting { Break(None) } else { Continue(()) }
         }
     }
 }

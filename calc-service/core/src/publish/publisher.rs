@@ -10,7 +10,7 @@ use crate::config::Settings;
 /// How long a higher figure must last before it is written. It doubles each time a rise is soon cut again.
 const MIN_HOLD: Duration = Duration::from_secs(30);
 const MAX_HOLD: Duration = Duration::from_secs(300);
-/// After a cut, further falls this soon are written too, if they reach a tenth of the diff threshold.
+/// After a cut, further falls this soon are written too, if they reach a fiftieth of the diff threshold.
 const FOLLOW: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const MAX_RETRY_DOUBLINGS: u32 = 5;
@@ -194,7 +194,7 @@ impl Line {
         if wish.value < written {
             self.rise = None;
             let is_following = self.cut_at.is_some_and(|then| now - then < FOLLOW);
-            let share = if is_following { threshold / 10.0 } else { threshold };
+            let share = if is_following { threshold / 50.0 } else { threshold };
             // Room left above a floor would be refilled by pods that the node has no room for.
             let is_cut = wish.is_floor || self.is_floor || passes(written, wish.value, share);
             return (wish.value, is_cut.then_some(Reason::Cut).or(refresh));

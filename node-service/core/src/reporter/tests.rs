@@ -146,6 +146,15 @@ fn a_pod_keeps_its_class_when_the_policy_forgets_it() {
 }
 
 #[test]
+fn one_failed_read_is_no_jump() {
+    let mut node = Node::steady(600);
+    node.run(5, &sample(600, 900));
+    let mut blind = sample(600, 900);
+    blind.pods.iter_mut().for_each(|pod| pod.reading = Reading::default());
+    assert_eq!((node.tick(&blind), node.run(5, &sample(600, 900))), (None, vec![]));
+}
+
+#[test]
 fn what_cannot_be_read_moves_to_the_system_and_then_becomes_unknown() {
     let mut node = Node::steady(600);
     let mut blind = sample(600, 0);

@@ -33,8 +33,8 @@ fn a_cut_is_written_at_once_and_followed_to_its_end() {
     sim.report(16_000);
     assert_eq!(sim.offer(), Some(44_000));
     sim.pass(2);
-    sim.report(17_000);
-    assert_eq!(sim.offer(), Some(43_000));
+    sim.report(16_200);
+    assert_eq!(sim.offer(), Some(43_800));
     sim.pass(20);
     sim.report(18_000);
     assert_eq!(sim.take_writes(), [Reason::Cut; 2]);
