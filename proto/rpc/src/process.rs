@@ -12,6 +12,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 pub use tokio_util::sync::CancellationToken as Shutdown;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// How long open calls get to end before the process leaves without them.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -63,8 +65,7 @@ impl Tasks {
 
 /// Runs the tasks that `start` spawns until a signal comes or one of them ends.
 pub fn run(flags: &CommonFlags, start: impl AsyncFnOnce(&mut Tasks) -> Result<()>) -> ExitCode {
-    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
-    log.with_target(false).with_max_level(flags.log_level).init();
+    start_logging(flags.log_level);
     match run_to_end(flags, start) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -72,6 +73,16 @@ pub fn run(flags: &CommonFlags, start: impl AsyncFnOnce(&mut Tasks) -> Result<()
             ExitCode::FAILURE
         }
     }
+}
+
+fn start_logging(level: LevelFilter) {
+    let mut filter = Targets::new().with_default(level);
+    if level < LevelFilter::TRACE {
+        // These log every frame, or every failed attempt at something that we report once.
+        filter = filter.with_targets(["h2", "hyper_util", "kube_client::client"].map(|name| (name, LevelFilter::OFF)));
+    }
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
+    tracing_subscriber::registry().with(filter).with(lines.with_target(false)).init();
 }
 
 fn run_to_end(flags: &CommonFlags, start: impl AsyncFnOnce(&mut Tasks) -> Result<()>) -> Result<()> {

@@ -5,7 +5,7 @@ use headroom_tests::objects::{BATCH_CPU, CONFIG_MAP};
 use headroom_tests::process::command;
 use headroom_tests::programs::ours;
 use headroom_tests::scripted_node::{ScriptedNode, report, usage};
-use headroom_tests::services::headroom;
+use headroom_tests::services::{ANY_PORT, calc_command, headroom};
 use headroom_tests::wait_until;
 use serde_json::json;
 use tonic::Code;
@@ -128,4 +128,25 @@ fn a_bad_host_application_is_named_once_and_the_node_goes_on() {
         assert_contains(&items(&sample["problems"]).iter().filter_map(Value::as_str).collect::<String>(), problem);
         assert_eq!(node.process.log().matches(problem).count(), 1);
     }
+}
+
+#[test]
+fn an_api_server_that_is_away_is_logged_once_for_each_watch() {
+    let refusing = std::net::TcpListener::bind(ANY_PORT).unwrap();
+    let kubeconfig = tempfile::NamedTempFile::new().unwrap();
+    let config = serde_json::json!({
+        "current-context": "c",
+        "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", refusing.local_addr().unwrap())}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+    });
+    std::fs::write(&kubeconfig, config.to_string()).unwrap();
+    let calc = Service::start(&mut calc_command(kubeconfig.path(), ANY_PORT));
+    for connection in refusing.incoming().take(12) {
+        // Having read the request, so that every attempt fails in the same way.
+        let mut lines = std::io::BufRead::lines(std::io::BufReader::new(connection.unwrap()));
+        lines.find(|line| line.as_ref().unwrap().is_empty());
+    }
+    calc.process.wait_for_log("cannot watch Pods");
+    let log = calc.process.log();
+    assert_eq!((log.matches("cannot watch Pods").count(), log.matches("ERROR").count()), (1, 0), "{log}");
 }
