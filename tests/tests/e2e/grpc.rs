@@ -1,5 +1,6 @@
 //! The contract, as a stranger with grpcurl and buf sees it.
 
+use headroom_proto::v1::report_service_client::ReportServiceClient;
 use headroom_tests::objects::BATCH_CPU;
 use headroom_tests::process::{Process, command};
 use headroom_tests::programs::tool;
@@ -51,16 +52,13 @@ fn grpcurl_reads_and_follows_a_nodes_samples_with_no_calc_service() {
 }
 
 #[test]
-fn grpcurl_gets_lists_and_follows_results_and_a_mute_call_meets_the_deadline() {
+fn grpcurl_gets_lists_and_follows_results() {
     let plane = cluster();
     plane.api.create_node("other", "1", "1Gi");
     let mut calc = calc(&plane);
     let listed = Outcome::of(&mut calc.grpcurl(None, &["list"])).text();
     assert_eq!(listed, "grpc.health.v1.Health\nheadroom.v1.ReportService\nheadroom.v1.ResultService\n");
     assert_eq!(health(&calc), "SERVING");
-
-    let (silence, _held_open) = std::io::pipe().unwrap();
-    let mute = Process::spawn(calc.grpcurl(Some("@"), &["headroom.v1.ReportService/Exchange"]).stdin(silence));
 
     let call = |method: &str, data| calc.grpcurl(Some(data), &[&format!("headroom.v1.ResultService/{method}")]);
     let follower = Process::spawn(&mut call("Watch", r#"{"nodeName": "n"}"#));
@@ -79,7 +77,6 @@ fn grpcurl_gets_lists_and_follows_results_and_a_mute_call_meets_the_deadline() {
 
     plane.api.delete("/api/v1/nodes/n");
     follower.wait_for_log("NotFound");
-    mute.wait_for_log("DeadlineExceeded");
     assert!(calc.process.terminate().success());
 }
 
@@ -93,4 +90,13 @@ fn calc_service_is_not_serving_until_it_can_list_and_says_what_it_waits_for() {
 
     plane.copy_role("headroom", "late");
     wait_until("calc-service to serve", || health(&calc) == "SERVING");
+}
+
+#[tokio::test]
+async fn a_stream_that_never_says_hello_meets_the_deadline() {
+    let plane = cluster();
+    let calc = calc(&plane);
+    let mut client = ReportServiceClient::connect(format!("http://{}", calc.address)).await.unwrap();
+    let refusal = client.exchange(tokio_stream::pending()).await.unwrap_err();
+    assert_eq!((refusal.code(), refusal.message()), (tonic::Code::DeadlineExceeded, "no answer within 10s"));
 }
