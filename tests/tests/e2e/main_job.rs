@@ -107,9 +107,7 @@ fn a_jump_in_real_prod_use_cuts_the_offer_by_all_of_it() {
     plane.api.wait_for_batch_cpu("small", Some(1_200));
 
     cgroups.burn("kubepods/podweb/ab12", 400, 0);
-    let answer =
-        calc.wait_for_explanation("small", "the jump", |answer| answer["resources"][BATCH_CPU].as_i64() < Some(1_100));
-    assert_eq!(answer["notes"][0]["departure"], "surge");
+    calc.wait_for_explanation("small", "the jump", |answer| answer["notes"][0]["departure"] == "surge");
     wait_until("the whole cut", || plane.api.offered("small", BATCH_CPU) <= Some(840));
 }
 

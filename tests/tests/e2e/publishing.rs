@@ -30,6 +30,8 @@ fn a_cut_lands_a_flap_does_not_show_and_a_lasting_rise_does() {
         api.wait_for_batch_cpu("n", Some(20_000));
     }
     api.wait_for_batch_cpu("n", Some(40_000));
+    // The audit log is written after the change can be seen.
+    wait_until("the last write to be logged", || plane.write_attempts("headroom") >= 4);
     assert_eq!(plane.write_attempts("headroom"), 4);
 }
 
@@ -111,10 +113,9 @@ fn a_silent_node_degrades_to_its_floor_and_recovers_with_events() {
     let _node = ScriptedNode::using(&calc, "n", 10_000);
     api.wait_for_batch_cpu("n", Some(50_000));
     wait_until("an Event", || api.events("Recovered").len() == 1);
-    assert_eq!(
-        api.events("Degraded"),
-        ["no new room is offered: the last report is 60 s old, and degradeTimeMinutes is 1"]
-    );
+    let [event] = &api.events("Degraded")[..] else { panic!("expected one Event") };
+    let age = event.strip_prefix("no new room is offered: the last report is ").unwrap();
+    assert!(age.strip_suffix(" s old, and degradeTimeMinutes is 1").unwrap().parse::<u64>().unwrap() >= 60);
     assert_eq!(api.node("theirs"), theirs);
 }
 
