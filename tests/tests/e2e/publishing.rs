@@ -204,3 +204,25 @@ fn zones_and_the_cpu_ratio_are_written_once_a_topology_exists() {
     api.configure("colocation-config", json!({"enable": false}));
     wait_for_zones("0", "0");
 }
+
+#[test]
+fn mid_third_parties_and_the_origin_reach_the_node() {
+    let plane = cluster();
+    let (api, calc) = (&plane.api, calc(&plane));
+    let _node = ScriptedNode::using(&calc, "n", 10_000);
+    let wait_for_mid = |cpu| wait_until("mid", || api.offered("n", "kubernetes.io/mid-cpu") == Some(cpu));
+    api.configure("colocation-config", json!({"enable": true, "midUnallocatedPercent": 50}));
+    wait_for_mid(45_000);
+    let fixed = json!({"enable": true, "midReclaimMode": "static", "midStaticCPUReservedPercent": 25});
+    api.configure("colocation-config", fixed);
+    wait_for_mid(25_000);
+
+    let taken = json!({"allocations": [{"name": "yarn", "priority": "koord-batch", "resources": {BATCH_CPU: "20k"}}]});
+    let annotations = json!({"node.koordinator.sh/thirdPartyAllocations": taken.to_string()});
+    api.patch("/api/v1/nodes/n", &json!({"metadata": {"annotations": annotations}}));
+    api.wait_for_batch_cpu("n", Some(30_000));
+    assert_eq!(
+        api.node("n")["metadata"]["annotations"]["node.koordinator.sh/originExtendedAllocatable"],
+        r#"{"resources":{"kubernetes.io/batch-cpu":"50k","kubernetes.io/batch-memory":"65Gi"}}"#
+    );
+}
