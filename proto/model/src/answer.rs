@@ -75,8 +75,6 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 3] = [Self::Active, Self::Disabled, Self::Degraded];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Active => "active",
