@@ -55,6 +55,13 @@ impl Api {
         Some(status["allocatable"][resource].as_str()?.parse::<headroom_model::quantity::Quantity>().unwrap().whole())
     }
 
+    /// As another writer would; `null` removes it. Returns the Node.
+    pub fn set_batch_cpu(&self, node: &str, value: Value) -> Value {
+        let resources = json!({BATCH_CPU: value});
+        let patch = json!({"status": {"capacity": resources, "allocatable": resources}});
+        self.patch(&format!("/api/v1/nodes/{node}/status"), &patch)
+    }
+
     #[track_caller]
     pub fn wait_for_batch_cpu(&self, node: &str, expected: Option<i64>) {
         wait_until(&format!("batch-cpu on {node} to be {expected:?}"), || self.offered(node, BATCH_CPU) == expected);

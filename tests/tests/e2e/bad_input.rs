@@ -132,11 +132,11 @@ fn a_bad_host_application_is_named_once_and_the_node_goes_on() {
 
 #[test]
 fn an_api_server_that_is_away_is_logged_once_for_each_watch() {
-    let refusing = std::net::TcpListener::bind(ANY_PORT).unwrap();
+    let (refusing, address) = nobody();
     let kubeconfig = tempfile::NamedTempFile::new().unwrap();
     let config = serde_json::json!({
         "current-context": "c",
-        "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", refusing.local_addr().unwrap())}}],
+        "clusters": [{"name": "c", "cluster": {"server": format!("http://{address}")}}],
         "contexts": [{"name": "c", "context": {"cluster": "c"}}],
     });
     std::fs::write(&kubeconfig, config.to_string()).unwrap();

@@ -26,8 +26,8 @@ fn the_api_is_clean_under_buf() {
 
 #[test]
 fn grpcurl_reads_and_follows_a_nodes_samples_with_no_calc_service() {
-    let nobody = std::net::TcpListener::bind(ANY_PORT).unwrap();
-    let mut node = Service::start(&mut captured_node("n", &nobody.local_addr().unwrap().to_string()));
+    let (_listener, address) = nobody();
+    let mut node = Service::start(&mut captured_node("n", &address));
     assert_eq!(
         Outcome::of(&mut node.grpcurl(None, &["list"])).text(),
         "grpc.health.v1.Health\nheadroom.v1.SampleService\n"

@@ -12,12 +12,13 @@ mod node;
 mod publishing;
 mod shadow;
 
+use std::net::TcpListener;
 use std::path::PathBuf;
 
 use headroom_tests::control_plane::ControlPlane;
 use headroom_tests::process::Outcome;
 use headroom_tests::programs::repository;
-use headroom_tests::services::{Service, node_command};
+use headroom_tests::services::{ANY_PORT, Service, node_command};
 use serde_json::Value;
 
 /// A control plane that is turned on, has `deploy/roles.yaml`, and has a Node `n` that offers 60 cores less its use.
@@ -43,6 +44,13 @@ fn captured_node(name: &str, calc_address: &str) -> std::process::Command {
     let mut command = node_command(name, calc_address, &capture("sys/fs/cgroup"));
     command.arg("--proc-root").arg(capture("proc"));
     command
+}
+
+/// A port that accepts and never answers.
+fn nobody() -> (TcpListener, String) {
+    let listener = TcpListener::bind(ANY_PORT).unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    (listener, address)
 }
 
 /// Asks node-service by grpcurl.

@@ -1,21 +1,11 @@
 //! node-service on real cgroups: descriptors, churn, and life without calc-service.
 
-use std::net::TcpListener;
-
 use headroom_tests::objects::{PODS, pod};
 use headroom_tests::process::command;
-use headroom_tests::services::ANY_PORT;
 use headroom_tests::{wait_for, wait_until};
 use serde_json::json;
 
 use crate::*;
-
-/// A port that accepts and never answers.
-fn nobody() -> (TcpListener, String) {
-    let listener = TcpListener::bind(ANY_PORT).unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    (listener, address)
-}
 
 fn wait_for_measured(node: &Service, pods: usize) -> Value {
     let is_measured =

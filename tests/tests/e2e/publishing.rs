@@ -9,11 +9,6 @@ use serde_json::json;
 
 use crate::*;
 
-fn set_batch_cpu(plane: &ControlPlane, value: Value) {
-    let resources = json!({BATCH_CPU: value});
-    plane.api.patch("/api/v1/nodes/n/status", &json!({"status": {"capacity": resources, "allocatable": resources}}));
-}
-
 #[test]
 fn a_cut_lands_a_flap_does_not_show_and_a_lasting_rise_does() {
     let plane = cluster();
@@ -78,7 +73,7 @@ fn our_keys_are_repaired_others_are_untouched_and_a_second_writer_is_not_fought(
     );
     let before = api.node("n");
     for value in [json!(null), json!("0"), json!("1M"), json!("7")] {
-        set_batch_cpu(&plane, value);
+        api.set_batch_cpu("n", value);
         api.wait_for_batch_cpu("n", Some(50_000));
     }
     let after = api.node("n");
@@ -87,7 +82,7 @@ fn our_keys_are_repaired_others_are_untouched_and_a_second_writer_is_not_fought(
         (&before["status"], &before["metadata"]["annotations"])
     );
 
-    set_batch_cpu(&plane, json!("7"));
+    api.set_batch_cpu("n", json!("7"));
     calc.wait_for_explanation("n", "backing off", |answer| answer["publication"]["mode"] == "contested");
     wait_until("an Event", || api.events("SecondWriter").len() == 1);
     assert_eq!(api.offered("n", BATCH_CPU), Some(7));

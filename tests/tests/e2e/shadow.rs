@@ -8,18 +8,10 @@ use serde_json::json;
 
 use crate::*;
 
-fn offer_as_koordinator(plane: &ControlPlane, node: &str) -> Value {
-    let resources = json!({BATCH_CPU: "55k"});
-    plane.api.patch(
-        &format!("/api/v1/nodes/{node}/status"),
-        &json!({"status": {"capacity": resources, "allocatable": resources}}),
-    )
-}
-
 #[test]
 fn shadow_mode_tries_no_write_and_shows_both_figures() {
     let plane = cluster();
-    let (api, before) = (&plane.api, offer_as_koordinator(&plane, "n"));
+    let (api, before) = (&plane.api, plane.api.set_batch_cpu("n", json!("55k")));
     let mut critical = pod("kube-proxy", "n", json!({}));
     critical["spec"]["priorityClassName"] = "system-node-critical".into();
     wait_until("the priority class", || api.request("POST", headroom_tests::objects::PODS, Some(&critical)).is_ok());
@@ -49,7 +41,7 @@ fn a_selector_takes_over_some_nodes_and_hands_them_back_with_their_keys() {
     let api = &plane.api;
     api.create_node("rest", "100", "100Gi");
     api.configure("headroom-config", json!({"nodeSelector": {"matchLabels": {"headroom": "on"}}}));
-    let [_, before] = ["n", "rest"].map(|name| offer_as_koordinator(&plane, name));
+    let [_, before] = ["n", "rest"].map(|name| plane.api.set_batch_cpu(name, json!("55k")));
     let calc = calc(&plane);
     let _nodes = ["n", "rest"].map(|name| ScriptedNode::using(&calc, name, 20_000));
     let label = |value: Value| api.patch("/api/v1/nodes/n", &json!({"metadata": {"labels": {"headroom": value}}}));
