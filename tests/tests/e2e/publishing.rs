@@ -221,3 +221,21 @@ fn mid_third_parties_and_the_origin_reach_the_node() {
         r#"{"resources":{"kubernetes.io/batch-cpu":"50k","kubernetes.io/batch-memory":"65Gi"}}"#
     );
 }
+
+#[test]
+fn a_refresh_is_written_only_for_half_the_threshold() {
+    let plane = cluster();
+    plane.api.configure("colocation-config", json!({"enable": true, "updateTimeThresholdSeconds": 1}));
+    let (api, calc) = (&plane.api, calc(&plane));
+    let node = ScriptedNode::using(&calc, "n", 10_000);
+    api.wait_for_batch_cpu("n", Some(50_000));
+
+    node.send(report(12_000));
+    calc.wait_for_explanation("n", "a refresh to be overdue", |answer| {
+        answer["resources"][BATCH_CPU] == 48_000 && answer["reportAgeSeconds"].as_u64() >= Some(3)
+    });
+    assert_eq!(api.offered("n", BATCH_CPU), Some(50_000));
+    node.send(report(13_000));
+    api.wait_for_batch_cpu("n", Some(47_000));
+    wait_until("the write to be counted", || calc.metric(&["headroom_writes_total", "refresh"]) == 1.0);
+}
