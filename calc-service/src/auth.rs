@@ -74,7 +74,8 @@ impl Authenticator {
         let mut unanswered = 0;
         loop {
             tokio::time::sleep(interval).await;
-            match self.review(&token).await {
+            // Boxed, or every stream would keep room for a call.
+            match Box::pin(self.review(&token)).await {
                 Ok(_) => unanswered = 0,
                 Err(status) if status.code() == Code::Unavailable && unanswered + 1 < MAX_UNANSWERED => unanswered += 1,
                 Err(status) => return status,

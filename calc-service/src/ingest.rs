@@ -3,20 +3,25 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::extract::Request;
+use axum::routing::post;
 use futures::FutureExt;
 use futures::future::{self, BoxFuture};
 use futures::stream::{self, BoxStream};
 use headroom_model::report::Report;
-use headroom_proto::v1;
 use headroom_proto::v1::exchange_request::Kind;
-use headroom_proto::v1::report_service_server::ReportService;
+use headroom_proto::v1::report_service_server::SERVICE_NAME;
+use headroom_proto::{Told, v1};
+use headroom_rpc::framing::{self, Inbox};
 use headroom_rpc::process::{Shutdown, describe};
 use headroom_rpc::server::{self, Peer};
 use headroom_rpc::telemetry::attribute;
 use headroom_rpc::telemetry::metrics::{Counter, Meter};
 use headroom_rpc::telemetry::trace::{self, Parent, SpanExt};
 use opentelemetry::KeyValue;
-use tonic::{Code, Request, Response, Status, Streaming};
+use tonic::metadata::MetadataMap;
+use tonic::service::Routes;
+use tonic::{Code, Status};
 
 use crate::auth::Authenticator;
 use crate::hub::{Connection, Hub};
@@ -47,25 +52,28 @@ impl Ingest {
         ["accepted", "refused"].into_iter().for_each(|word| reports.add(0, &[KeyValue::new(attribute::OUTCOME, word)]));
         Self { hub, leadership, authenticator: authenticator.map(Arc::new), shutdown, reports }
     }
-}
 
-#[tonic::async_trait]
-impl ReportService for Ingest {
-    type ExchangeStream = BoxStream<'static, Result<v1::ExchangeResponse, Status>>;
+    pub(crate) fn routes(self) -> Routes {
+        let ingest = Arc::new(self);
+        let exchange = |request| async move { framing::respond(ingest.exchange(request).await) };
+        Routes::default().into_axum_router().route(&format!("/{SERVICE_NAME}/Exchange"), post(exchange)).into()
+    }
 
     async fn exchange(
         &self,
-        request: Request<Streaming<v1::ExchangeRequest>>,
-    ) -> Result<Response<Self::ExchangeStream>, Status> {
+        request: Request,
+    ) -> Result<BoxStream<'static, Result<v1::ExchangeResponse, Status>>, Status> {
         self.leadership.check()?;
-        let (headers, extensions, mut requests) = request.into_parts();
+        let (head, body) = request.into_parts();
+        let (headers, mut requests) = (MetadataMap::from_headers(head.headers), Inbox::new(body));
         let (mut authenticated, mut lapse) = (None, future::pending().boxed());
         if let Some(authenticator) = self.authenticator.clone() {
-            let peer = extensions.get::<Peer>().ok_or_else(|| Status::internal("the connection has no peer"))?;
+            let peer = head.extensions.get::<Peer>().ok_or_else(|| Status::internal("the connection has no peer"))?;
             let (token, node) = authenticator.admit(&headers, peer).await?;
             (authenticated, lapse) = (Some(node), async move { authenticator.lapse(token).await }.boxed());
         }
-        let Some(Kind::Hello(hello)) = requests.message().await?.and_then(|request| request.kind) else {
+        let Some(Kind::Hello(hello)) = requests.message().await?.and_then(|request: v1::ExchangeRequest| request.kind)
+        else {
             return Err(Status::invalid_argument("the first message must be a hello"));
         };
         headroom_proto::check_name(&hello.node_name)?;
@@ -83,14 +91,15 @@ impl ReportService for Ingest {
             connection: self.hub.connect(&hello.node_name),
             hub: self.hub.clone(),
             requests,
+            told: Told::default(),
             reports: self.reports.clone(),
             read_after: Instant::now(),
         };
         // The response stream drives the requests too, so a node costs no task of its own.
         let responses = stream::try_unfold(exchange, |mut exchange| async {
-            Ok(exchange.next_policy().await?.map(|policy| (v1::ExchangeResponse { policy: Some(policy) }, exchange)))
+            Ok(exchange.next_policy().await?.map(|response| (response, exchange)))
         });
-        Ok(Response::new(server::draining(responses, &self.shutdown)))
+        Ok(server::draining(responses, &self.shutdown))
     }
 }
 
@@ -99,14 +108,15 @@ struct Exchange {
     leadership: Leadership,
     connection: Connection,
     hub: Hub,
-    requests: Streaming<v1::ExchangeRequest>,
+    requests: Inbox,
+    told: Told,
     reports: Counter,
     read_after: Instant,
 }
 
 impl Exchange {
     /// Takes in reports until there is a policy to send, or the node has said all.
-    async fn next_policy(&mut self) -> Result<Option<v1::Policy>, Status> {
+    async fn next_policy(&mut self) -> Result<Option<v1::ExchangeResponse>, Status> {
         loop {
             let next_request = async {
                 if Instant::now() < self.read_after {
@@ -119,7 +129,7 @@ impl Exchange {
                 status = &mut self.lapse => return Err(status),
                 policy = self.connection.next_policy() => {
                     let ended = || self.leadership.check().err().unwrap_or(Status::aborted(REPLACED));
-                    return Ok(Some(policy.as_deref().ok_or_else(ended)?.into()));
+                    return Ok(Some(self.told.tell(*policy.ok_or_else(ended)?)));
                 }
                 request = next_request => {
                     let Some(request) = request.transpose() else { return Ok(None) };

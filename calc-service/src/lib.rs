@@ -24,7 +24,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use headroom_calc_core::Cluster;
-use headroom_proto::v1::report_service_server::{ReportServiceServer, SERVICE_NAME as REPORTS};
+use headroom_proto::v1::report_service_server::SERVICE_NAME as REPORTS;
 use headroom_proto::v1::result_service_server::{ResultServiceServer, SERVICE_NAME as RESULTS};
 use headroom_rpc::process::{self, Tasks};
 use headroom_rpc::server::{self, Listen};
@@ -95,7 +95,7 @@ fn serve(
     ingest: ingest::Ingest,
     query: query::Query,
 ) -> Result<SocketAddr> {
-    let reports = Routes::new(ReportServiceServer::new(ingest).max_decoding_message_size(MAX_MESSAGE_BYTES));
+    let reports = ingest.routes();
     let results = ResultServiceServer::new(query).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let listen = Listen { per_address: flags.connections_per_address, ..Listen::plaintext("gRPC", flags.listen) };
     let Some(store) = certificates::Store::new(client, flags).filter(|_| !flags.common.insecure) else {

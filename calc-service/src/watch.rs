@@ -29,7 +29,7 @@ const FIRST_DELAY: Duration = Duration::from_millis(200);
 /// Jitter adds as much again.
 const MAX_DELAY: Duration = Duration::from_secs(8);
 /// A page is held whole, as text and as objects: some 25 KiB a pod.
-const PAGE: u32 = 200;
+const PAGE: u32 = 100;
 
 /// Of each watch that has had an answer, by its name in metrics.
 type States = Sender<BTreeMap<&'static str, SourceState>>;

@@ -102,6 +102,7 @@ impl Agent {
             due = (due + SAMPLE_INTERVAL).max(Instant::now() + SAMPLE_INTERVAL / 2);
             self.limit_new_pods_until(due);
         }
+        self.saved.iter_mut().for_each(|saved| saved.finish(&self.reporter));
         self.save_history();
         self.saved_history.iter_mut().for_each(SavedHistory::finish);
     }
@@ -182,13 +183,8 @@ impl Agent {
         let problems = [self.sampler.problems(), self.protector.problems(), &restore_problems].concat();
         self.problems.news(problems).iter().for_each(|line| tracing::warn!("{line}"));
         // After the round, so that a policy which lifts the limits is saved only once they are lifted.
-        if has_orders
-            && !must_restore
-            && let Some(saved) = &mut self.saved
-        {
-            let mut policy = self.reporter.policy().clone();
-            policy.pods.extend(self.reporter.pods().map(|(uid, pod)| (uid.clone(), pod.clone())));
-            saved.store(policy);
+        if let Some(saved) = self.saved.as_mut().filter(|_| !must_restore) {
+            saved.follow(now, &self.reporter, has_orders);
         }
     }
 

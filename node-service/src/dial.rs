@@ -41,12 +41,12 @@ impl Dialer {
     pub(crate) async fn dial<T>(&self, leader: Option<&Address>, messages: T) -> Result<(Channel, Request<T>)> {
         let (address, mut request) = (leader.unwrap_or(&self.address), Request::new(messages));
         let Some((ca_file, token_file)) = &self.credentials else {
-            return Ok((address.plaintext()?.connect().await?, request));
+            return Ok((address.plaintext().await?, request));
         };
         let header = MetadataValue::try_from([b"Bearer ", read(token_file)?.trim_ascii()].concat());
         let mut header = header.ok().with_context(|| format!("{} holds no token", token_file.display()))?;
         header.set_sensitive(true);
         request.metadata_mut().insert("authorization", header);
-        Ok((address.with_tls(&self.address, read(ca_file)?)?.connect().await?, request))
+        Ok((address.with_tls(&self.address, read(ca_file)?).await?, request))
     }
 }

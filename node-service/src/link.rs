@@ -103,13 +103,17 @@ impl Link {
         self.connected.store(true, Ordering::Relaxed);
         tracing::info!("connected to calc-service at {} as {}", leader.unwrap_or(&self.dialer.address), self.node_name);
         loop {
-            if let Some(policy) = responses.message().await?.context("the stream ended")?.policy {
-                let has_limits = policy.pods.iter().any(|pod| pod.limits.is_some());
-                self.uplink.orders.send_replace(Orders { stream: self.streams, policy: policy.into() });
-                // Anything else can wait for the next sample.
-                if has_limits {
-                    self.uplink.doorbell.ring();
+            let response = responses.message().await?.context("the stream ended")?;
+            let has_limits = response.policy.iter().flat_map(|policy| &policy.pods).any(|pod| pod.limits.is_some());
+            self.uplink.orders.send_modify(|orders| {
+                if std::mem::replace(&mut orders.stream, self.streams) != self.streams {
+                    orders.policy.pods.clear();
                 }
+                response.amend(&mut orders.policy);
+            });
+            // Anything else can wait for the next sample.
+            if has_limits {
+                self.uplink.doorbell.ring();
             }
         }
     }

@@ -33,6 +33,8 @@ pub struct Sampler {
     /// Of the cgroups that hold pods, once they have been listed without a problem.
     counts: Vec<ChildCount>,
     pods: BTreeMap<PodUid, Pod>,
+    /// In the last sample a pod that had been read before could not be, and so may be gone.
+    has_lost_pod: bool,
     drift: Drift,
     host_apps: Vec<HostApp>,
     /// For each of `host_apps`, or why it is refused.
@@ -63,6 +65,7 @@ struct Pod {
     kube_qos: KubeQos,
     meter: Meter,
     listed: bool,
+    was_read: bool,
     is_memory_new: bool,
 }
 
@@ -76,6 +79,7 @@ impl Sampler {
             searched_at: None,
             counts: Vec::new(),
             pods: BTreeMap::new(),
+            has_lost_pod: false,
             drift: Drift::default(),
             host_apps: Vec::new(),
             app_meters: Vec::new(),
@@ -94,12 +98,14 @@ impl Sampler {
     /// Takes a sample. CPU is unknown for whatever is read for the first time.
     pub fn sample(&mut self, now: Instant) -> &Sample {
         self.reader.problems.clear();
-        self.list_pods(now, self.sample.pods.iter().any(|pod| pod.reading.cpu.is_none()));
+        let has_lost_pod = std::mem::take(&mut self.has_lost_pod);
+        self.list_pods(now, has_lost_pod);
         let (reader, sample) = (&mut self.reader, &mut self.sample);
         sample.node = self.machine.read(now, reader);
         sample.pods.clear();
-        for (uid, Pod { kube_qos, meter, is_memory_new, .. }) in &mut self.pods {
+        for (uid, Pod { kube_qos, meter, was_read, is_memory_new, .. }) in &mut self.pods {
             let mut reading = meter.read_cpu(now, reader);
+            self.has_lost_pod |= std::mem::replace(was_read, true) && reading.cpu.is_none();
             // A service can take what batch work gives up, which the node's figure would not show.
             *is_memory_new = *kube_qos == KubeQos::BestEffort || reading.memory.is_none();
             if *is_memory_new {
@@ -157,7 +163,10 @@ impl Sampler {
                     pod.listed |= pod.kube_qos == kube_qos;
                 } else if self.pods.len() < MAX_PODS {
                     let meter = Meter::for_pod(hierarchy, root.parent_of(kube_qos).join(name));
-                    self.pods.insert(uid.into(), Pod { kube_qos, meter, listed: true, is_memory_new: false });
+                    self.pods.insert(
+                        uid.into(),
+                        Pod { kube_qos, meter, listed: true, was_read: false, is_memory_new: false },
+                    );
                 } else if self.reader.problems.is_empty() {
                     self.reader.problems.push(format!("pods past the limit of {MAX_PODS} count as system use"));
                     self.counts.clear();

@@ -6,24 +6,31 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
+use headroom_model::forecast::Terms;
 use headroom_model::policy::Policy;
 use headroom_model::units::Usage;
+use headroom_node_core::Reporter;
 use headroom_proto::v1;
 use prost::Message;
 
 use crate::state_file::StateFile;
 
 const FILE_NAME: &str = "policy.v1.pb";
+/// Ordinary pods wait for this long after a save. Saving for each that comes would cost more than all else that it needs.
+const PODS_GAP: Duration = Duration::from_secs(60);
 
 pub(crate) struct SavedPolicy {
     file: StateFile,
-    stored: Option<Policy>,
+    /// The essentials of what was last saved, and when.
+    stored: Option<(Policy, Instant)>,
+    is_behind: bool,
 }
 
 impl SavedPolicy {
     pub(crate) fn new(folder: &Path) -> Self {
-        Self { file: StateFile::new(folder, FILE_NAME, "policy"), stored: None }
+        Self { file: StateFile::new(folder, FILE_NAME, "policy"), stored: None, is_behind: false }
     }
 
     pub(crate) fn load(&self) -> Option<Policy> {
@@ -39,30 +46,58 @@ impl SavedPolicy {
         }
     }
 
-    pub(crate) fn store(&mut self, policy: Policy) {
-        // These follow the moment, and would cost a write each time that they move.
-        let mut policy = Policy { significant_change: Usage::default(), warning: None, ..policy };
-        policy.terms.iter_mut().for_each(|terms| terms.offer = Usage::default());
-        if let Some(protection) = &mut policy.protection {
-            // So does this, and only calc-service can act on it.
-            protection.alarms.starvation = None;
+    /// To be called after each round. `is_new` says that a policy has come since the last.
+    pub(crate) fn follow(&mut self, now: Instant, reporter: &Reporter, is_new: bool) {
+        self.is_behind |= is_new;
+        let can_wait = |(stored, at): &(Policy, Instant)| {
+            now - *at < PODS_GAP && !(is_new && *stored != essentials(reporter.policy()))
+        };
+        if self.is_behind && !self.stored.as_ref().is_some_and(can_wait) {
+            self.store(now, essentials(reporter.policy()), reporter);
         }
-        if self.stored.as_ref() == Some(&policy) {
-            return;
+    }
+
+    /// Only the pods: newer settings have yet to be acted on.
+    pub(crate) fn finish(&mut self, reporter: &Reporter) {
+        if let Some((essentials, at)) = self.stored.take().filter(|_| self.is_behind) {
+            self.store(at, essentials, reporter);
         }
+    }
+
+    fn store(&mut self, now: Instant, essentials: Policy, reporter: &Reporter) {
+        let pods = reporter.policy().pods.iter().chain(reporter.pods()).map(|(uid, pod)| (uid.clone(), pod.clone()));
+        let policy = Policy { pods: pods.collect(), ..essentials.clone() };
         // The round must not wait for the disk, and calc-service can send it again.
-        self.stored = self.file.write(&v1::Policy::from(&policy).encode_to_vec(), false).then_some(policy);
+        self.is_behind = !self.file.write(&v1::Policy::from(&policy).encode_to_vec(), false);
+        self.stored = Some((essentials, now));
     }
 
     pub(crate) fn forget(&mut self) -> Result<(), String> {
-        self.stored = None;
+        (self.stored, self.is_behind) = (None, false);
         self.file.remove()
+    }
+}
+
+/// What a crash must not lose: the settings, and the pods whose cgroups are treated specially. What follows the moment
+/// is left out, since it would cost a write each time that it moves.
+fn essentials(policy: &Policy) -> Policy {
+    let mut protection = policy.protection.clone();
+    protection.iter_mut().for_each(|protection| protection.alarms.starvation = None);
+    let special = policy.pods.iter().filter(|(_, pod)| pod.limits.is_some() || pod.is_critical);
+    Policy {
+        sampling: policy.sampling,
+        host_apps: policy.host_apps.clone(),
+        pods: special.map(|(uid, pod)| (uid.clone(), pod.clone())).collect(),
+        protection,
+        terms: policy.terms.map(|terms| Terms { offer: Usage::default(), ..terms }),
+        ..Policy::default()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use headroom_model::class::{Class, Priority, Qos};
+    use headroom_model::policy::Sampling;
 
     use super::*;
 
@@ -102,7 +137,30 @@ mod tests {
             fs::write(folder.path().join(FILE_NAME), damage).unwrap();
             assert_eq!(saved.load(), None);
         }
-        saved.store(Policy::default());
+        saved.follow(Instant::now(), &Reporter::default(), true);
         assert_eq!(saved.load(), Some(Policy::default()));
+    }
+
+    #[test]
+    fn new_settings_are_saved_at_once_and_ordinary_pods_after_a_minute_or_at_the_stop() {
+        let (folder, began, mut reporter) = (tempfile::tempdir().unwrap(), Instant::now(), Reporter::default());
+        let mut saved = SavedPolicy::new(folder.path());
+        let mut pods_saved_at = |second, news: Option<(usize, u64)>| {
+            if let Some((pods, window)) = news {
+                let pods = (0..pods).map(|uid| (uid.to_string().into(), Default::default())).collect();
+                let sampling = Sampling { window: Duration::from_secs(window), ..Sampling::default() };
+                reporter.set_policy(Policy { pods, sampling, ..Policy::default() });
+            }
+            saved.follow(began + Duration::from_secs(second), &reporter, news.is_some());
+            saved.load().map(|policy| policy.pods.len())
+        };
+        assert_eq!(pods_saved_at(0, None), None);
+        assert_eq!(pods_saved_at(1, Some((1, 300))), Some(1));
+        assert_eq!(pods_saved_at(2, Some((2, 300))), Some(1));
+        assert_eq!(pods_saved_at(61, None), Some(2));
+        assert_eq!(pods_saved_at(62, Some((3, 90))), Some(3));
+        assert_eq!(pods_saved_at(63, Some((4, 90))), Some(3));
+        saved.finish(&reporter);
+        assert_eq!(saved.load().unwrap().pods.len(), 4);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The `.proto` files are the stable contract. This crate is internal to Headroom.
 
-mod codec;
+mod amendment;
 mod forecast;
 mod policy;
 mod protection;
@@ -11,6 +11,7 @@ mod result;
 mod signals;
 mod usage;
 
+pub use amendment::Told;
 pub use report::check_name;
 
 #[allow(clippy::large_enum_variant)]
@@ -35,6 +36,13 @@ impl From<Invalid> for tonic::Status {
 /// Proto3 has no absent string.
 fn non_empty(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
+}
+
+/// For what calc-service keeps of every node. Shrinking in place would leave it in a block of up to twice its size.
+fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
+    let mut exact = Vec::with_capacity(items.len());
+    exact.append(&mut items);
+    exact
 }
 
 fn seconds(duration: std::time::Duration) -> u32 {

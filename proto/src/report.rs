@@ -9,7 +9,7 @@ use headroom_model::signals::Signals;
 use headroom_model::text::excerpt;
 use headroom_model::units::Pair;
 
-use crate::{Invalid, protection, signals, usage, v1};
+use crate::{Invalid, fitted, protection, signals, usage, v1};
 
 /// Checks for a name that a Kubernetes object can have.
 pub fn check_name(name: &str) -> Result<(), Invalid> {
@@ -91,13 +91,13 @@ impl TryFrom<v1::Report> for Report {
             let (class, usage) = (usage::class(pod.priority(), pod.qos()), measured(&pod.uid, pod.usage)?);
             Ok(PodUsage { uid: pod.uid.as_str().into(), class, usage })
         });
-        let pods: Vec<PodUsage> = pods.collect::<Result<_, Invalid>>()?;
+        let pods: Vec<PodUsage> = fitted(pods.collect::<Result<_, Invalid>>()?);
         let of_pods = pods.iter().zip(&report.pods).filter_map(|(pod, wire)| Some((pod.uid.clone(), wire.signals()?)));
         let of_apps = report.host_applications.iter().filter(|app| app.strain.is_some());
         let signals = Signals {
             node: signals::strain(report.strain),
             pools: signals::pools(&report.hugepage_pools),
-            pods: of_pods.collect(),
+            pods: fitted(of_pods.collect()),
             host_apps: of_apps.map(|app| (app.name.clone(), signals::strain(app.strain))).collect(),
             sources: signals::sources(&report.sources),
         };

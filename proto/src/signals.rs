@@ -11,7 +11,7 @@ use headroom_model::strain::{Pressure, Share, Stall, Strain};
 use headroom_model::text::excerpt;
 use headroom_model::units::Bytes;
 
-use crate::{protection, usage, v1};
+use crate::{fitted, protection, usage, v1};
 
 const MAX_REASON_BYTES: usize = 512;
 
@@ -148,9 +148,9 @@ impl v1::PodUsage {
 
     /// Absent if nothing is known.
     pub(crate) fn signals(&self) -> Option<PodSignals> {
-        let containers: Box<[_]> = (self.containers.iter().take(MAX_CONTAINERS))
-            .filter_map(|container| Some((ContainerId::new(&container.id)?, container.counts?.checked()?)))
-            .collect();
+        let containers = (self.containers.iter().take(MAX_CONTAINERS))
+            .filter_map(|container| Some((ContainerId::new(&container.id)?, container.counts?.checked()?)));
+        let containers: Box<[_]> = fitted(containers.collect()).into();
         let counts = Counts::sum(containers.iter().map(|(_, counts)| *counts));
         let strain = Strain { counts, ..strain(self.strain) };
         let hugepages: Box<[_]> = page_uses(&self.hugepages).collect();

@@ -23,6 +23,9 @@ impl Api {
         let config = ureq::Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(ring).build())
             .proxy(None)
+            // So that threads which call at once keep their connections.
+            .max_idle_connections(32)
+            .max_idle_connections_per_host(32)
             .http_status_as_error(false)
             .timeout_global(Some(Duration::from_secs(60)));
         Self { agent: config.build().new_agent(), url, token }

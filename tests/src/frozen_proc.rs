@@ -15,7 +15,7 @@ pub struct FrozenProc {
 }
 
 impl FrozenProc {
-    pub const TOTAL_MIB: u64 = 1_000;
+    const TOTAL_MIB: u64 = 1_000;
 
     pub fn using(mib: u64) -> Self {
         let (captured, folder) =

@@ -26,7 +26,7 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 /// Only a failing test waits this long. It covers the longest real timer under test, on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(150);
+pub const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Polls until `probe` gives a value.
 #[track_caller]

@@ -3,8 +3,8 @@
 use std::pin::Pin;
 
 use headroom_model::policy::Policy;
-use headroom_proto::v1;
 use headroom_proto::v1::report_service_server::{ReportService, ReportServiceServer};
+use headroom_proto::{Told, v1};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_stream::wrappers::WatchStream;
@@ -17,18 +17,18 @@ use crate::services::ANY_PORT;
 
 pub struct ScriptedCalc {
     pub address: String,
-    policies: watch::Sender<v1::Policy>,
+    policies: watch::Sender<Policy>,
     _runtime: Runtime,
 }
 
-struct Service(watch::Receiver<v1::Policy>);
+struct Service(watch::Receiver<Policy>);
 
 impl ScriptedCalc {
     pub fn sending(policy: &Policy) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let incoming = runtime.block_on(async { TcpIncoming::bind(ANY_PORT.parse().unwrap()).unwrap() });
         let (address, (policies, receiver)) =
-            (incoming.local_addr().unwrap().to_string(), watch::channel(policy.into()));
+            (incoming.local_addr().unwrap().to_string(), watch::channel(policy.clone()));
         runtime.spawn(
             Server::builder().add_service(ReportServiceServer::new(Service(receiver))).serve_with_incoming(incoming),
         );
@@ -36,7 +36,7 @@ impl ScriptedCalc {
     }
 
     pub fn send(&self, policy: &Policy) {
-        self.policies.send_replace(policy.into());
+        self.policies.send_replace(policy.clone());
     }
 }
 
@@ -48,7 +48,8 @@ impl ReportService for Service {
         &self,
         request: Request<Streaming<v1::ExchangeRequest>>,
     ) -> Result<Response<Self::ExchangeStream>, Status> {
-        let policies = WatchStream::new(self.0.clone()).map(|policy| Ok(v1::ExchangeResponse { policy: Some(policy) }));
+        let mut told = Told::default();
+        let policies = WatchStream::new(self.0.clone()).map(move |policy| Ok(told.tell(policy)));
         Ok(Response::new(Box::pin(policies.merge(request.into_inner().filter_map(|_| None)))))
     }
 }

@@ -37,7 +37,7 @@ impl Pod {
         format!("kubepods/{}/pod{}", if self.is_batch { "besteffort" } else { "burstable" }, self.uid)
     }
 
-    pub fn container_ids(&self) -> [String; 2] {
+    fn container_ids(&self) -> [String; 2] {
         ['a', 'b'].map(|first| format!("{first}{:0<63}", self.uid.replace('-', "")))
     }
 

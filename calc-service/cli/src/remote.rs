@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use headroom_model::answer::Status;
 use headroom_proto::v1;
 use headroom_proto::v1::result_service_client::ResultServiceClient;
-use headroom_rpc::client::Address;
+use headroom_rpc::client::{Address, DEADLINE};
 use headroom_rpc::{DEFAULT_CALC_ADDRESS, DEFAULT_DEBUG_PORT};
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
@@ -15,7 +15,7 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tonic::Code;
-use tonic::transport::Channel;
+use tonic::transport::{Channel, Endpoint};
 
 use crate::cluster::{self, ClusterFlags, plainly};
 use crate::show::{self, Format, Report};
@@ -49,7 +49,7 @@ fn ask<T>(flags: &Flags, call: impl AsyncFn(ResultServiceClient<Channel>) -> Res
         }
         let address = flags.endpoint.clone().map_or(DEFAULT_CALC_ADDRESS.parse(), Ok).map_err(|why| anyhow!(why))?;
         address.check_scheme(true)?;
-        let channel = address.plaintext()?.connect().await;
+        let channel = address.plaintext().await;
         call(channel.with_context(|| format!("cannot reach calc-service at {address} (see --endpoint)"))?).await
     })
 }
@@ -93,8 +93,7 @@ async fn forward(client: &Client, namespace: &str, pod: &str) -> Result<Channel>
             stream.map(TokioIo::new).ok_or_else(|| std::io::Error::other("the forwarded port has closed")),
         )
     });
-    let address: Address = DEFAULT_CALC_ADDRESS.parse().map_err(|why| anyhow!("{why}"))?;
-    Ok(address.plaintext()?.connect_with_connector(connector).await?)
+    Ok(Endpoint::from_static("http://calc-service").timeout(DEADLINE).connect_with_connector(connector).await?)
 }
 
 pub(crate) fn top(flags: &Flags, format: Format) -> Result<()> {

@@ -13,8 +13,8 @@ use crate::protection::Protection;
 use crate::units::{Resources, Usage};
 
 /// Koordinator's agent raises shorter settings to these.
-pub const MIN_WINDOW: Duration = Duration::from_secs(60);
-pub const MIN_REPORT_INTERVAL: Duration = Duration::from_secs(30);
+const MIN_WINDOW: Duration = Duration::from_secs(60);
+const MIN_REPORT_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Policy {

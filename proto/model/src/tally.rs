@@ -50,7 +50,7 @@ impl<R: Resource> Tally<R> {
         if self.total > cap { self.bind(name, cap, detail) } else { self }
     }
 
-    pub fn at_least(self, name: &'static str, floor: Amount<R>, detail: impl Into<String>) -> Self {
+    pub(crate) fn at_least(self, name: &'static str, floor: Amount<R>, detail: impl Into<String>) -> Self {
         if self.total < floor { self.bind(name, floor, detail) } else { self }
     }
 

@@ -6,14 +6,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use http::uri::Authority;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
+use hyper_util::client::legacy::connect::HttpConnector;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Until an answer begins. Longer than the server's deadline, whose message says more.
-const DEADLINE: Duration = Duration::from_secs(15);
-/// Together they bound how long a connection can be dead unnoticed.
-const KEEPALIVE: Duration = Duration::from_secs(20);
-const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(10);
+pub const DEADLINE: Duration = Duration::from_secs(15);
+/// The kernel finds a machine that has gone: it probes a connection that has been idle this long, and gives up on one
+/// that leaves probes or data unanswered for `GIVE_UP`. That wakes neither process.
+pub const PROBE_AFTER: Duration = Duration::from_secs(15);
+const PROBE_EVERY: Duration = Duration::from_secs(2);
+const GIVE_UP: Duration = Duration::from_secs(20);
+/// Pings find a process that hangs. Each wakes calc-service as a report does, so they are no more frequent.
+pub const PING_EVERY: Duration = Duration::from_secs(60);
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// `HOST:PORT`, with or without `http://` or `https://`, as the value of a flag.
 #[derive(Clone, Debug)]
@@ -51,25 +57,30 @@ impl Address {
         Ok(())
     }
 
-    pub fn plaintext(&self) -> Result<Endpoint> {
-        self.endpoint("http")
+    pub async fn plaintext(&self) -> Result<Channel> {
+        connect(Endpoint::from_shared(format!("http://{self}"))?).await
     }
 
     /// The server must have a certificate from `ca_pem` for the host of `named`.
-    pub fn with_tls(&self, named: &Self, ca_pem: Vec<u8>) -> Result<Endpoint> {
+    pub async fn with_tls(&self, named: &Self, ca_pem: Vec<u8>) -> Result<Channel> {
         let host = named.authority.host().trim_matches(['[', ']']);
         let tls =
             ClientTlsConfig::new().ca_certificate(Certificate::from_pem(ca_pem)).domain_name(host).timeout(DEADLINE);
-        self.endpoint("https")?.tls_config(tls).context("cannot use the CA file")
+        let endpoint = Endpoint::from_shared(format!("https://{self}"))?;
+        connect(endpoint.tls_config(tls).context("cannot use the CA file")?).await
     }
+}
 
-    fn endpoint(&self, scheme: &str) -> Result<Endpoint> {
-        Ok(Endpoint::from_shared(format!("{scheme}://{self}"))?
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(DEADLINE)
-            .http2_keep_alive_interval(KEEPALIVE)
-            .keep_alive_timeout(KEEPALIVE_TIMEOUT))
-    }
+async fn connect(endpoint: Endpoint) -> Result<Channel> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    tcp.set_keepalive(Some(PROBE_AFTER));
+    tcp.set_keepalive_interval(Some(PROBE_EVERY));
+    tcp.set_tcp_user_timeout(Some(GIVE_UP));
+    let endpoint = endpoint.timeout(DEADLINE).http2_keep_alive_interval(PING_EVERY).keep_alive_timeout(PING_TIMEOUT);
+    Ok(endpoint.connect_with_connector(tcp).await?)
 }
 
 #[cfg(test)]

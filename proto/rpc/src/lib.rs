@@ -4,6 +4,7 @@
 
 mod accept;
 pub mod client;
+pub mod framing;
 pub mod process;
 pub mod readiness;
 pub mod server;

@@ -30,7 +30,7 @@ const DEADLINE: Duration = Duration::from_secs(10);
 const MAX_PENDING_CALLS: usize = 10_000;
 const MAX_STREAMS_PER_CONNECTION: u32 = 128;
 /// Longer than the client's, so that on a healthy connection only the client pings.
-const KEEPALIVE: Duration = Duration::from_secs(60);
+const KEEPALIVE: Duration = Duration::from_secs(90);
 
 /// Every node of a large cluster may dial in the same second.
 const BACKLOG: u32 = 4096;

@@ -35,6 +35,8 @@ impl Certificate {
         let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions()?;
         let mut config = builder.with_no_client_auth().with_single_cert(chain, key)?;
         config.alpn_protocols = vec![b"h2".into()];
+        // No node resumes a session.
+        config.send_tls13_tickets = 0;
         self.0.send_replace(Some(Arc::new(config)));
         Ok(())
     }

@@ -89,7 +89,8 @@ impl Known {
     /// A member stands for its placeholder from when it is nominated, so that their room counts once throughout.
     fn tenants(&self) -> impl Iterator<Item = &Tenant> {
         let all = || self.pods.values().map(|pod| &pod.object);
-        let replaced: BTreeSet<&Arc<str>> = all().filter_map(|tenant| tenant.facts.replaces.as_ref()).collect();
+        let replaced: BTreeSet<&Arc<str>> =
+            all().filter_map(|tenant| tenant.facts.extras().replaces.as_ref()).collect();
         all().filter(move |tenant| !(tenant.facts.is_placeholder && replaced.contains(&tenant.facts.name)))
     }
 
@@ -174,19 +175,24 @@ impl Entry {
             (pod.object.facts, pod.list) = (facts, list);
             return has_changed;
         }
-        let is_covered = |computed| publish::is_covered(&facts.holds, &self.known.counted(&self.evictor), computed);
+        let is_covered =
+            |computed| publish::is_covered(&facts.extras().holds, &self.known.counted(&self.evictor), computed);
         let inherits = |name: &Arc<str>| {
             let placeholder = self
                 .known
                 .tenants()
                 .find(|tenant| tenant.facts.is_placeholder && tenant.facts.name == *name && tenant.counts_for_floor);
             placeholder.is_some_and(|tenant| {
-                publish::is_covered(&facts.holds, &Values::new(), &tenant.facts.holds.amounts().collect())
+                publish::is_covered(
+                    &facts.extras().holds,
+                    &Values::new(),
+                    &tenant.facts.extras().holds.amounts().collect(),
+                )
             })
         };
-        let holds_none = facts.holds.amounts().next().is_none();
+        let holds_none = facts.extras().holds.amounts().next().is_none();
         let counts_for_floor = holds_none
-            || facts.replaces.as_ref().is_some_and(inherits)
+            || facts.extras().replaces.as_ref().is_some_and(inherits)
             || self.governing.as_ref().is_none_or(is_covered);
         let uid = if *facts.uid == *uid { facts.uid.clone() } else { uid.into() };
         self.known.pods.insert(uid, Box::new(Listed { object: Tenant { facts, counts_for_floor }, list }));

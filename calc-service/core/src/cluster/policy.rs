@@ -22,7 +22,7 @@ pub(super) fn for_node(inputs: &Inputs<'_>, answer: &Answer, before: Usage, is_e
             class: pod.class(),
             name: Some(pod.name.clone()),
             containers: pod.containers.clone(),
-            limits: pod.limits.clone(),
+            limits: pod.extras().limits.clone(),
             is_critical: pod.is_critical,
             prod_request: (pod.priority == Priority::Prod && !pod.is_terminating).then_some(pod.request),
         };
@@ -62,7 +62,11 @@ fn terms(Inputs { node, config, .. }: &Inputs<'_>) -> Terms {
 fn protection(inputs: &Inputs<'_>, answer: &Answer, is_enforced: bool) -> Protection {
     let Inputs { node, config, pods, .. } = inputs;
     let cpus_of = |qos| {
-        pods.iter().filter(|pod| pod.qos == qos).flat_map(|pod| &pod.own_cpus).flat_map(|cpus| cpus.iter()).collect()
+        pods.iter()
+            .filter(|pod| pod.qos == qos)
+            .flat_map(|pod| &pod.extras().own_cpus)
+            .flat_map(|cpus| cpus.iter())
+            .collect()
     };
     let suppression = config.guard.map(|guard| Suppression {
         method: guard.method,

@@ -55,7 +55,9 @@ impl<'a> Scene<'a> {
 
     fn candidates(&self, rule: Rule) -> impl Iterator<Item = (&'a PodFacts, &'a Evictable)> {
         let pods = self.staying().filter(|pod| !(self.is_shielded)(&pod.uid));
-        pods.filter_map(move |pod| Some((pod, pod.evictable.as_deref().filter(|evictable| evictable.rules.has(rule))?)))
+        pods.filter_map(move |pod| {
+            Some((pod, pod.extras().evictable.as_ref().filter(|evictable| evictable.rules.has(rule))?))
+        })
     }
 
     fn latest(&self) -> HashMap<&'a str, Usage> {
@@ -119,7 +121,7 @@ fn for_use<'a, R: Resource>(rule: Rule, scene: &Scene<'a>, excess: Excess<R>, ba
 
 /// What a pod asks of the CPU that BE work shares.
 pub(crate) fn be_request(pod: &PodFacts) -> Amount<Cpu> {
-    if pod.kube_qos == KubeQos::BestEffort && !pod.is_critical { pod.holds.batch.cpu } else { Amount::ZERO }
+    if pod.kube_qos == KubeQos::BestEffort && !pod.is_critical { pod.extras().holds.batch.cpu } else { Amount::ZERO }
 }
 
 fn for_starvation<'a>(scene: &Scene<'a>) -> Option<Verdict<'a>> {
@@ -152,8 +154,12 @@ fn for_allocatable<'a, R: Resource>(rule: Rule, scene: &Scene<'a>) -> Option<Ver
     let keys = R::pick(Pair { cpu: [Key::BatchCpu, Key::MidCpu], memory: [Key::BatchMemory, Key::MidMemory] });
     let verdicts = keys.into_iter().filter_map(|key| {
         let request = |pod: &PodFacts| {
-            let held =
-                pod.holds.amounts().find(|(held, _)| *held == key).filter(|_| i64::from(pod.rank) <= max_priority);
+            let held = pod
+                .extras()
+                .holds
+                .amounts()
+                .find(|(held, _)| *held == key)
+                .filter(|_| i64::from(pod.rank) <= max_priority);
             held.map_or(0, |(_, amount)| amount)
         };
         let (held, allocatable) =

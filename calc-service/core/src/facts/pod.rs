@@ -1,6 +1,6 @@
 //! A Pod.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use headroom_model::answer::Key;
 use headroom_model::class::{Class, KubeQos, PodUid, Priority, Qos};
@@ -30,19 +30,11 @@ pub(crate) struct PodFacts {
     pub(crate) kube_qos: KubeQos,
     /// Of `cpu` and `memory`, as the scheduler counts it.
     pub(crate) request: Resources,
-    pub(crate) holds: Holds,
     /// Those that have an ID.
     pub(crate) containers: Arc<[container::Container]>,
-    /// Positions in the node's list of NUMA zones.
-    pub(crate) numa_nodes: Box<[i64]>,
-    /// Those that Koordinator's scheduler gave a pod that is labelled LSE or LSR.
-    pub(crate) own_cpus: Option<Box<CpuSet>>,
-    pub(crate) limits: Option<Arc<BatchLimits>>,
-    pub(crate) evictable: Option<Box<Evictable>>,
+    extras: Option<Box<Extras>>,
     /// Its priority or, where that is 0, the middle of its class.
     pub(crate) rank: i32,
-    /// The `namespace/name` of the placeholder whose room it takes.
-    pub(crate) replaces: Option<Arc<str>>,
     pub(crate) is_placeholder: bool,
     pub(crate) is_in_gang: bool,
     pub(crate) is_critical: bool,
@@ -53,6 +45,22 @@ pub(crate) struct PodFacts {
     /// It holds more than its spec now asks.
     pub(crate) is_shrinking: bool,
 }
+
+/// What most pods have none of. Kept apart, it nearly halves their size.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Extras {
+    pub(crate) holds: Holds,
+    /// Positions in the node's list of NUMA zones.
+    pub(crate) numa_nodes: Box<[i64]>,
+    /// Those that Koordinator's scheduler gave a pod that is labelled LSE or LSR.
+    pub(crate) own_cpus: Option<CpuSet>,
+    pub(crate) limits: Option<Arc<BatchLimits>>,
+    pub(crate) evictable: Option<Evictable>,
+    /// The `namespace/name` of the placeholder whose room it takes.
+    pub(crate) replaces: Option<Arc<str>>,
+}
+
+static NO_EXTRAS: LazyLock<Extras> = LazyLock::new(Extras::default);
 
 /// What a pod requests of the resources that we offer.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -122,6 +130,14 @@ impl PodFacts {
         let limits = limits::of(pod, spec, is_labelled_be)?.filter(|_| uid == metadata.uid.as_deref());
         let evictable = Evictable::new(pod, spec, is_labelled_be || limits.is_some()).filter(|_| !is_critical);
         let is_pinned = matches!(labelled_qos, Some(Qos::Lse | Qos::Lsr));
+        let extras = Extras {
+            holds,
+            numa_nodes: annotation(metadata, names::POD_NUMA).map(numa_nodes).unwrap_or_default(),
+            own_cpus: annotation(metadata, names::POD_NUMA).filter(|_| is_pinned).and_then(own_cpus),
+            limits: limits.map(Arc::new),
+            evictable,
+            replaces: gang::replaces(pod).map(|placeholder| format!("{namespace}/{placeholder}").into()),
+        };
         Ok(Self {
             name: format!("{namespace}/{name}").into(),
             uid: uid.unwrap_or_default().into(),
@@ -129,14 +145,9 @@ impl PodFacts {
             qos,
             kube_qos,
             request,
-            holds,
             containers: containers(pod),
-            numa_nodes: annotation(metadata, names::POD_NUMA).map(numa_nodes).unwrap_or_default(),
-            own_cpus: annotation(metadata, names::POD_NUMA).filter(|_| is_pinned).and_then(own_cpus).map(Box::new),
-            limits: limits.map(Arc::new),
-            evictable: evictable.map(Box::new),
+            extras: (extras != *NO_EXTRAS).then(|| Box::new(extras)),
             rank: spec.priority.filter(|number| *number != 0).unwrap_or(9_500 - 2_000 * priority as i32),
-            replaces: gang::replaces(pod).map(|placeholder| format!("{namespace}/{placeholder}").into()),
             is_placeholder: gang::is_placeholder(pod),
             is_in_gang: gang::is_in_gang(pod),
             is_critical,
@@ -147,6 +158,10 @@ impl PodFacts {
         })
     }
 
+    pub(crate) fn extras(&self) -> &Extras {
+        self.extras.as_deref().unwrap_or_else(|| &NO_EXTRAS)
+    }
+
     pub(crate) fn class(&self) -> Class {
         Class::new(self.priority, self.qos)
     }
@@ -154,7 +169,8 @@ impl PodFacts {
     /// A Pod from which `new` gives the same figures. Its pod-level request stands for all its containers'.
     pub(crate) fn to_json(&self, node_name: &str) -> Value {
         let (namespace, name) = self.name.split_once('/').unwrap_or_default();
-        let holds: Value = self.holds.amounts().map(|(key, amount)| (key.name(), key.quantity(amount))).collect();
+        let holds: Value =
+            self.extras().holds.amounts().map(|(key, amount)| (key.name(), key.quantity(amount))).collect();
         let phase = if self.is_phase_unknown { "Unknown" } else { "Running" };
         let mut pod = json!({
             "apiVersion": "v1",
@@ -173,8 +189,8 @@ impl PodFacts {
             pod["metadata"]["labels"] =
                 json!({names::POD_PRIORITY: self.priority.name(), names::POD_QOS: self.qos.name()});
         }
-        if !self.numa_nodes.is_empty() {
-            let nodes: Vec<Value> = self.numa_nodes.iter().map(|node| json!({"node": node})).collect();
+        if !self.extras().numa_nodes.is_empty() {
+            let nodes: Vec<Value> = self.extras().numa_nodes.iter().map(|node| json!({"node": node})).collect();
             pod["metadata"]["annotations"] = json!({names::POD_NUMA: json!({"numaNodeResources": nodes}).to_string()});
         }
         pod

@@ -7,7 +7,7 @@ use crate::facts::{Holds, PodFacts};
 /// What these pods request of our resources. A terminating pod has nothing left to protect.
 pub(crate) fn held<'a>(pods: impl Iterator<Item = &'a PodFacts>) -> Values {
     let mut total = Values::new();
-    for (key, amount) in pods.filter(|pod| !pod.is_terminating).flat_map(|pod| pod.holds.amounts()) {
+    for (key, amount) in pods.filter(|pod| !pod.is_terminating).flat_map(|pod| pod.extras().holds.amounts()) {
         let sum = total.entry(key).or_default();
         *sum = sum.saturating_add(amount);
     }

@@ -36,6 +36,7 @@ impl Removal {
 
     /// The node of a running pod that holds a resource of ours, and so would not survive a restart of its kubelet.
     pub fn endangers(pod: &Pod) -> Option<&str> {
-        node_of_live_pod(pod).filter(|_| PodFacts::new(pod).is_ok_and(|facts| facts.holds.amounts().next().is_some()))
+        node_of_live_pod(pod)
+            .filter(|_| PodFacts::new(pod).is_ok_and(|facts| facts.extras().holds.amounts().next().is_some()))
     }
 }

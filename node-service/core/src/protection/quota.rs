@@ -5,7 +5,7 @@ use headroom_model::units::MilliCpu;
 /// So that BE work can still end, and answer its probes.
 const FLOOR: MilliCpu = MilliCpu::new(20);
 /// The kernel takes no quota under 1 ms in a period of 100 ms.
-pub const LEAST: MilliCpu = MilliCpu::new(10);
+pub(super) const LEAST: MilliCpu = MilliCpu::new(10);
 
 /// The next limit. A fall is immediate, a rise at most a tenth of the machine, and a move under a hundredth is skipped.
 pub fn next(budget: MilliCpu, last: Option<MilliCpu>, capacity: MilliCpu) -> MilliCpu {

@@ -11,7 +11,7 @@ pub const POD_UID: &str = "k8s.pod.uid";
 pub const CONTAINER: &str = "k8s.container.name";
 pub const CONTAINER_ID: &str = "container.id";
 pub const PAGE_SIZE: &str = "k8s.hugepage.size";
-pub const SERVICE: &str = "service.name";
+pub(crate) const SERVICE: &str = "service.name";
 
 pub const BOUND: &str = "headroom.bound";
 pub const DEGREE: &str = "headroom.degree";

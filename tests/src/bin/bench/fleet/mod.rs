@@ -44,7 +44,7 @@ pub(crate) struct Size {
     /// Of each phase in which cost is measured
     #[arg(long, default_value_t = 120)]
     seconds: u64,
-    /// Serve the pods from a stand-in in front of the API server, and make calc-service list them again under churn
+    /// Serve the pods from a stand-in in front of the API server, and make calc-service list them again
     #[arg(long, conflicts_with = "koordinator")]
     stand_in: bool,
 }
@@ -143,15 +143,12 @@ impl Fleet<'_> {
         thread::sleep(SETTLING);
 
         self.phase(controller, cgroups, figures, "steady", 0.0)?;
-        self.stand_in.inspect(|stand_in| stand_in.expire());
-        let name = if self.stand_in.is_some() { "churn and a relist" } else { "churn" };
-        self.phase(
-            controller,
-            cgroups,
-            figures,
-            name,
-            (self.size.nodes * self.size.pods_per_node) as f64 * CHURN / 60.0,
-        )?;
+        let churn = (self.size.nodes * self.size.pods_per_node) as f64 * CHURN / 60.0;
+        self.phase(controller, cgroups, figures, "churn", churn)?;
+        if let Some(stand_in) = self.stand_in {
+            stand_in.expire();
+            self.phase(controller, cgroups, figures, "a relist", 0.0)?;
+        }
 
         let (began, interval) = (Instant::now(), Interval::begin(cgroups, cgroup));
         self.machines.set_load(SPIKE);

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use headroom_proto::v1::exchange_request::Kind;
+use headroom_rpc::client::{PING_EVERY, PROBE_AFTER};
 use headroom_tests::scripted_node::{hello, request};
 use headroom_tests::secure::{endpoint, open};
 use headroom_tests::usual_pod::report;
@@ -19,8 +20,6 @@ use super::machines::{Machine, REPORT_INTERVAL};
 use crate::RUNTIME;
 
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
-/// As node-service pings.
-const KEEPALIVE: Duration = Duration::from_secs(20);
 
 /// Dropping it cuts them all.
 pub(super) struct Streams {
@@ -31,7 +30,7 @@ pub(super) struct Streams {
 impl Streams {
     pub(super) fn open(machines: &[Arc<Machine>], address: &str, ca: &str) -> Self {
         let (mut tasks, answered) = (JoinSet::new(), Arc::<AtomicUsize>::default());
-        let endpoint = endpoint(address, ca).http2_keep_alive_interval(KEEPALIVE);
+        let endpoint = endpoint(address, ca).http2_keep_alive_interval(PING_EVERY).tcp_keepalive(Some(PROBE_AFTER));
         for (machine, own) in machines.iter().zip(FIRST_ADDRESS.to_bits()..) {
             let endpoint = endpoint.clone().local_address(Some(Ipv4Addr::from_bits(own).into()));
             tasks.spawn_on(keep_open(machine.clone(), endpoint, answered.clone()), RUNTIME.handle());
