@@ -18,15 +18,15 @@ use kube::{Client, Resource};
 use opentelemetry::KeyValue;
 use serde::de::IgnoredAny;
 use tokio::sync::{Notify, Semaphore};
-use tokio::time::MissedTickBehavior;
+use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::api;
 use crate::hub::Hub;
 use crate::leadership::Leadership;
 
 const TICK: Duration = Duration::from_millis(500);
-/// Planning reads all of a gang's pods, so changes are gathered for this long.
-const GATHER: Duration = Duration::from_millis(10);
+/// Planning reads all of a gang's pods, so after each plan changes are gathered for this many times as long as it took.
+const GATHER: u32 = 10;
 const CALLS_FOR_ONE: usize = 16;
 const CALLS_FOR_ALL: usize = 48;
 
@@ -85,10 +85,13 @@ pub(crate) async fn run(desk: Desk, client: Client, hub: Hub, leadership: Leader
     let caller = Caller { desk: desk.clone(), client, leadership, slots: Semaphore::new(CALLS_FOR_ALL) };
     let (mut ticks, mut running) = (tokio::time::interval(TICK), FuturesUnordered::new());
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut gather_until = Instant::now();
     loop {
         let changed = async {
             desk.0.1.notified().await;
-            tokio::time::sleep(GATHER).await;
+            if Instant::now() < gather_until {
+                tokio::time::sleep_until(gather_until).await;
+            }
         };
         tokio::select! {
             Some(()) = running.next() => {}
@@ -96,10 +99,12 @@ pub(crate) async fn run(desk: Desk, client: Client, hub: Hub, leadership: Leader
             _ = ticks.tick() => desk.lock().tick(Timestamp::now()),
         }
         if caller.leadership.may_write() {
+            let began = Instant::now();
             let (is_uninstalling, mut gangs) = (hub.read(Cluster::is_uninstalling), desk.lock());
             gangs.set_uninstalling(is_uninstalling);
             running.extend(gangs.plan(Timestamp::now()).into_iter().map(|step| caller.carry_out(step)));
             gangs.take_notices().into_iter().for_each(|notice| hub.announce(notice));
+            gather_until = began + began.elapsed() * GATHER;
         }
     }
 }

@@ -76,6 +76,9 @@ enum Benchmark {
         /// The scheduler's limit on its calls in a second; its burst is twice that
         #[arg(long, default_value_t = 50)]
         scheduler_qps: u32,
+        /// How the pods come to exist
+        #[arg(long, default_value = "at-once")]
+        arrival: gang::Arrival,
     },
     /// From stopping or killing the leader until its successor leads, and has a report
     Takeover,
@@ -111,7 +114,7 @@ fn main() -> Result<()> {
         Benchmark::FirstOffer => reaction::first_offer(&plane, cgroups, figures),
         Benchmark::Reaction(peer) => reaction::run(&plane, cgroups, peer.koordinator.as_deref(), figures),
         Benchmark::Protection => protection::run(&plane, cgroups, figures),
-        Benchmark::Gang { pods, scheduler_qps } => gang::run(plane, pods, scheduler_qps, figures),
+        Benchmark::Gang { pods, scheduler_qps, arrival } => gang::run(plane, pods, scheduler_qps, arrival, figures),
         Benchmark::Takeover => takeover::run(&plane, cgroups, figures),
         Benchmark::Latency { repeats, seconds, threshold } => {
             latency::run(&plane, cgroups, (repeats, seconds), threshold, figures)
