@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// It keeps blocks of one size together. In glibc's heap each pod that came pinned a hole the size of a policy.
+/// It keeps blocks of one size together, so that small ones that live long pin no large holes as pods come and go.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -172,7 +172,11 @@ impl Entry {
     pub(super) fn put_pod(&mut self, uid: &str, facts: PodFacts, list: u32) -> bool {
         if let Some(pod) = self.known.pods.get_mut(uid) {
             let has_changed = pod.object.facts != facts;
-            (pod.object.facts, pod.list) = (facts, list);
+            pod.list = list;
+            // Equal facts are not taken, since the old ones share their UID with the report and the stream.
+            if has_changed {
+                pod.object.facts = facts;
+            }
             return has_changed;
         }
         let is_covered =

@@ -26,13 +26,16 @@ pub(super) fn spawn(tasks: &mut Tasks, address: SocketAddr) -> Result<(Prometheu
 
     // One at a time, so that many scrapers cost the memory of one.
     let page = Page::default();
-    let sources = Arc::new(Mutex::new((registry, page.clone())));
+    let sources = Arc::new(Mutex::new((registry, page.clone(), 0)));
     let scrape = move || async move {
-        let sources = sources.lock_owned().await;
+        let mut sources = sources.lock_owned().await;
         let write = move || {
-            let (registry, page) = &*sources;
-            let mut text = TextEncoder::new().encode_to_string(&registry.gather())?;
+            let (registry, page, last_bytes) = &mut *sources;
+            // Grown step by step, it would take three times its size.
+            let mut text = String::with_capacity(*last_bytes + *last_bytes / 8);
+            TextEncoder::new().encode_utf8(&registry.gather(), &mut text)?;
             page.write(&mut text);
+            *last_bytes = text.len();
             Ok::<_, prometheus::Error>(text)
         };
         // On another thread: the page of a large cluster takes long enough to delay a cut.
