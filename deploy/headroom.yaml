@@ -277,7 +277,7 @@ spec:
             - {name: HEADROOM_NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: "HEADROOM_METRICS_LISTEN", value: "[::]:9454"}
           ports: [{name: metrics, containerPort: 9454}]
-          resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"20m","memory":"64Mi"}}
+          resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"20m","memory":"48Mi"}}
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 5, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: /livez, port: metrics}, periodSeconds: 20, timeoutSeconds: 10}
           securityContext:
@@ -362,7 +362,7 @@ spec:
           ports:
             - {name: reports, containerPort: 9450}
             - {name: metrics, containerPort: 9453}
-          resources: {"requests":{"cpu":"100m","memory":"160Mi"}}
+          resources: {"requests":{"cpu":"100m","memory":"128Mi"}}
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 5, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: /livez, port: metrics}, periodSeconds: 20, timeoutSeconds: 10}
           securityContext:

@@ -29,9 +29,9 @@ tls:
 calc:
   # Always 1 in shadow mode.
   replicas: 2
-  # For 1,000 nodes of 30 pods. Add 11Mi for each hundred more. No limit, since it grows with the cluster.
+  # For 1,000 nodes of 30 pods. Add 7Mi for each hundred more. No limit, since it grows with the cluster.
   resources:
-    requests: {cpu: 100m, memory: 160Mi}
+    requests: {cpu: 100m, memory: 128Mi}
   priorityClassName: system-cluster-critical
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: []
@@ -45,7 +45,7 @@ node:
   stateDir: /var/lib/headroom
   # For 250 pods; the limit holds over 1,100. No CPU limit: a throttled agent would protect nothing.
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
+    requests: {cpu: 20m, memory: 48Mi}
     limits: {memory: 256Mi}
   priorityClassName: system-node-critical
   nodeSelector: {kubernetes.io/os: linux}
