@@ -18,7 +18,7 @@ use prost::Message;
 use crate::state_file::StateFile;
 
 const FILE_NAME: &str = "policy.v1.pb";
-/// Ordinary pods wait for this long after a save. Saving for each that comes would cost more than all else that it needs.
+/// Ordinary pods wait for this long after a save. A save writes every pod, so one for each that comes is costly.
 const PODS_GAP: Duration = Duration::from_secs(60);
 
 pub(crate) struct SavedPolicy {
