@@ -1,4 +1,4 @@
-//! A stream's policies name only the pods that have changed, so that one new pod costs the same on a full node.
+//! A stream's policies name only the pods that have changed, so that a new pod sends and decodes no other.
 
 use std::hash::{BuildHasher, RandomState};
 
